@@ -1,0 +1,51 @@
+"""Train SAR image-chip classifiers when measured labels are scarce."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from sarlearn.errors import SarlearnError
+
+if TYPE_CHECKING:
+    from sarlearn.analysis.evaluation import Evaluation as Evaluation
+    from sarlearn.analysis.evaluation import evaluate as evaluate
+    from sarlearn.api import load as load
+    from sarlearn.api import train as train
+    from sarlearn.benchmarks.splits import open_set_split as open_set_split
+    from sarlearn.chips.collection import Chips as Chips
+    from sarlearn.chips.reading import read_chips as read_chips
+    from sarlearn.chips.simulator import simulate_chips as simulate_chips
+    from sarlearn.estimator import ChipClassifier as ChipClassifier
+    from sarlearn.model.predictions import Predictions as Predictions
+    from sarlearn.model.trained import Model as Model
+    from sarlearn.networks import Network as Network
+
+__version__ = "0.1.0"
+
+# Imported on first use, so that `sarlearn --help` does not wait for PyTorch.
+_HOMES = {
+    "ChipClassifier": "estimator",
+    "Chips": "chips.collection",
+    "Evaluation": "analysis.evaluation",
+    "Model": "model.trained",
+    "Network": "networks",
+    "Predictions": "model.predictions",
+    "evaluate": "analysis.evaluation",
+    "load": "api",
+    "open_set_split": "benchmarks.splits",
+    "read_chips": "chips.reading",
+    "simulate_chips": "chips.simulator",
+    "train": "api",
+}
+
+__all__ = ["SarlearnError"]
+__all__.extend(_HOMES)
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'sarlearn' has no attribute {name!r}")
+        return getattr(import_module(f"sarlearn.{_HOMES[name]}"), name)
+
+    def __dir__() -> list[str]:
+        return __all__

@@ -1,0 +1,88 @@
+"""The tasks that protocols are made of. Each turns the data and a seed into a split."""
+
+import re
+from collections.abc import Callable
+from dataclasses import replace
+from typing import TypeAlias
+
+import numpy as np
+
+from sarlearn.benchmarks.datasets import Datasets
+from sarlearn.benchmarks.splits import Dealer, Split, open_set_split
+from sarlearn.chips.collection import Chips
+
+TaskMaker: TypeAlias = Callable[[Datasets, int], Split]
+
+OPEN_SET_CLASSES = ("2S1", "BMP2", "BRDM_2", "BTR_60", "BTR70", "D7")
+
+
+def simulated_to_measured(data: Datasets, seed: int, kind: str = "center", labels: int = 0) -> Split:
+    """The pool is the test, less any measured chips that are given a label."""
+    measured, dealer = data.sample_measured(), Dealer(seed)
+    labeled = dealer.take_each(measured, measured.classes, labels, "labels")
+    pool = dealer.take(measured, measured.classes, None)
+    return Split(pool, source=data.simulated(kind), labeled=labeled, unlabeled=pool)
+
+
+def uneven_pool(data: Datasets, seed: int) -> Split:
+    """One class is absent, and the others' counts fall evenly from 125 to 25."""
+    measured, dealer = data.sample_measured(), Dealer(seed)
+    present = dealer.random.permutation(measured.classes)[1:].tolist()
+    counts = np.linspace(125, 25, len(present)).round().astype(int).tolist()
+    pool = Chips.join([dealer.take(measured, [name], n, "the pool") for name, n in zip(present, counts, strict=True)])
+    return Split(pool, source=data.simulated("center"), unlabeled=pool)
+
+
+def unsimulated_class(data: Datasets, seed: int) -> Split:
+    """The source lacks one of the pool's classes. Successive seeds leave out each in turn."""
+    split = simulated_to_measured(data, seed)
+    missing = split.source.classes[seed % len(split.source.classes)]
+    kept = (at for at, label in enumerate(split.source.labels) if label != missing)
+    return replace(split, source=split.source.select(kept))
+
+
+def unseen_azimuths(data: Datasets, seed: int) -> Split:
+    """The pool has the azimuths under 45 degrees, and the test has the rest."""
+    measured = data.sample_measured()
+    low = np.array([int(re.findall(r"azCenter_(\d+)", path)[-1]) < 45 for path in measured.paths])
+    pool, test = measured.select(np.flatnonzero(low)), measured.select(np.flatnonzero(~low))
+    return Split(test, source=data.simulated("center"), unlabeled=pool)
+
+
+def resaved_measured(data: Datasets, seed: int, scale: str) -> Split:
+    """The quarter-power measured chips, saved again in 8 bits as linear magnitudes or as decibels."""
+    split = simulated_to_measured(data, seed)
+    shares = np.stack(split.test.images) / 255
+    shares = shares**2 if scale == "linear" else 1 + np.log(np.maximum(shares, 1 / 255)) / np.log(255)
+    pool = Chips((255 * shares).round().astype(np.uint8), split.test.labels, split.test.paths, scale)
+    return replace(split, unlabeled=pool, test=pool)
+
+
+def scattered_measured(data: Datasets, seed: int) -> Split:
+    """A pool of 100 measured chips. The others are the test."""
+    measured, dealer = data.sample_measured(), Dealer(seed)
+    pool = dealer.take(measured, measured.classes, 100, "the pool")
+    return Split(dealer.take(measured, measured.classes, None), source=data.simulated("center"), unlabeled=pool)
+
+
+def depression(data: Datasets, seed: int) -> Split:
+    steep = data.mstar_depression(30)
+    return Split(steep, source=data.mstar_depression(17), unlabeled=steep)
+
+
+def open_set(data: Datasets, seed: int, share: float, other_ground: bool = False) -> Split:
+    """The second paper's protocol."""
+    train, test = (data.mstar_on_other_ground(angle, seed) if other_ground else data.mstar(angle) for angle in (17, 15))
+    return open_set_split(train, OPEN_SET_CLASSES, held_out=test, in_class_share=share, seed=seed)
+
+
+def open_set_all_classes(data: Datasets, seed: int, share: float) -> Split:
+    """The same, with no validation set, and with every chip at 15 degrees as the test."""
+    return replace(open_set(data, seed, share), validation=Chips([]), test=data.mstar(15))
+
+
+def few_labels(data: Datasets, seed: int, labels: int, pool: int | None = None) -> Split:
+    """Ten classes. The pool is the rest of 17 degrees, or that many chips of it."""
+    train, dealer = data.mstar(17), Dealer(seed)
+    labeled = dealer.take_each(train, train.classes, labels, "labels")
+    return Split(data.mstar(15), labeled=labeled, unlabeled=dealer.take(train, train.classes, pool, "the pool"))

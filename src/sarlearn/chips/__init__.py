@@ -1,0 +1,1 @@
+"""Chips: reading them, simulating them and preparing them for a network."""

@@ -1,0 +1,71 @@
+"""Settling, at training time, how each collection is prepared."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from sarlearn.chips.collection import Chips
+from sarlearn.chips.orientation import find_shadow, mirror_fits_better
+from sarlearn.chips.preparing import QUARTER_TURNS, Preparation
+from sarlearn.settings import Settings, Shadow
+
+_STRAY_SHARE = 0.05
+"""So few small chips do not decide how much is seen of the others."""
+_TURNS = ("not turned", "turned a quarter anticlockwise", "turned by half", "turned a quarter clockwise")
+
+
+def settle(
+    working: Sequence[Chips], source: Sequence[Chips], settings: Settings, note: Callable[[str], None]
+) -> list[Preparation]:
+    """A preparation for each working collection, then for each source.
+
+    The first is the reference: the others are fitted to it, and the model keeps it.
+    """
+    collections = [*working, *source]
+    stated = [settings.shadow] * len(working) + [settings.source_shadow] * len(source)
+    shadows = [
+        find_shadow(chips, settings.chip_size) if given == "auto" else given
+        for chips, given in zip(collections, stated, strict=True)
+    ]
+    # With no clear shadow, a collection keeps its place among the others: it turns only if the first does.
+    usual: Shadow = next((shadow for shadow in shadows if shadow is not None), "up")
+    plain = Preparation(chip_size=settings.chip_size, scaling=settings.scaling)
+    visible = [_visible(working, plain, note)] * len(working) + [_visible([one], plain, note) for one in source]
+
+    preparations: list[Preparation] = []
+    for index, (chips, shadow) in enumerate(zip(collections, shadows, strict=True)):
+        preparation = plain.model_copy(update={"shadow": shadow or usual, "visible": visible[index]})
+        is_source = index >= len(working)
+        if is_source and settings.source_mirror != "auto":
+            mirror = settings.source_mirror == "yes"
+        else:
+            # Working collections that look the same way come from one sensor, and share its handedness.
+            may_differ = index > 0 and None not in (shadow, shadows[0]) and (is_source or shadow != shadows[0])
+            mirror = may_differ and mirror_fits_better(chips, preparation, collections[0], preparations[0])
+        preparations.append(preparation.model_copy(update={"mirror": mirror}))
+        note(_describe(chips, shadow, stated[index] != "auto", preparations[-1]))
+    return preparations
+
+
+def _visible(domain: Sequence[Chips], preparation: Preparation, note: Callable[[str], None]) -> tuple[int, int] | None:
+    """Cut all of a domain's chips to its small ones, or the filled-in border would tell their size."""
+    shapes = [image.shape for chips in domain for image in chips.images]
+    if not shapes:
+        return None
+    height, width = (int(side) for side in np.quantile(shapes, _STRAY_SHARE, axis=0, method="lower"))
+    if min(height, width) >= preparation.window:
+        return None
+    if min(height, width) < preparation.chip_size:
+        note(
+            f"{domain[0].origin}: some chips are smaller than the {preparation.chip_size}-pixel crop. "
+            f"At most the middle {height} x {width} pixels of each are used, and reflected to fill it."
+        )
+    return height, width
+
+
+def _describe(chips: Chips, shadow: Shadow | None, stated: bool, preparation: Preparation) -> str:
+    seen = f"shadows point {shadow}{' (as stated)' if stated else ''}" if shadow else "no clear shadow"
+    done = _TURNS[QUARTER_TURNS[preparation.shadow]]
+    if shadow is None and preparation.shadow != "up":
+        done = "kept in line with the other chips"
+    return f"{chips.origin}: {len(chips)} chips, {seen}; {done}{', mirrored' if preparation.mirror else ''}."

@@ -1,0 +1,13 @@
+"""The command line. Each command imports PyTorch itself, so that `--help` answers at once."""
+
+import sys
+
+from sarlearn.cli.commands import app
+from sarlearn.errors import SarlearnError
+
+
+def main() -> None:
+    try:
+        app(prog_name="sarlearn")
+    except (SarlearnError, OSError) as error:
+        sys.exit(f"Error: {error}")

@@ -1,0 +1,101 @@
+"""A scikit-learn classifier."""
+
+import math
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.metrics import accuracy_score
+from sklearn.utils.validation import check_is_fitted
+
+from sarlearn.api import train
+from sarlearn.chips.collection import UNKNOWN, Chips
+from sarlearn.chips.reading import ChipsLike, as_collections
+from sarlearn.errors import SarlearnError
+from sarlearn.networks import Network
+
+
+class ChipClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    """`sarlearn.train` with scikit-learn's conventions. In `y`, -1 marks an unlabelled chip.
+
+    `X` is an array of chips, a list of chips of mixed sizes, or a matrix with a flattened square chip in each
+    row. A parameter left at None takes the method's default, and `settings` holds any further ones.
+    After `fit`, `model_` is the `Model`.
+    """
+
+    def __init__(
+        self,
+        method: str | None = None,
+        network: str | Network | None = None,
+        steps: int | None = None,
+        batch_size: int | None = None,
+        seed: int | None = None,
+        device: str | None = None,
+        source: ChipsLike | None = None,
+        settings: dict[str, Any] | None = None,
+    ) -> None:
+        self.method = method
+        self.network = network
+        self.steps = steps
+        self.batch_size = batch_size
+        self.seed = seed
+        self.device = device
+        self.source = source
+        self.settings = settings
+
+    def fit(self, X: Any, y: ArrayLike) -> Self:
+        values = np.asarray(y, dtype=object).ravel()
+        chips = Chips(_images(X), _marked(values))
+        labelled = np.array([label is not None for label in chips.labels], dtype=bool)
+        given = {name: value for name, value in self.get_params(deep=False).items() if value is not None}
+        self.model_ = train(
+            labeled=chips.select(np.flatnonzero(labelled)),
+            unlabeled=chips.select(np.flatnonzero(~labelled)),
+            quiet=True,
+            **(given.pop("settings", {}) | given),
+        )
+        # Models name classes by text; scikit-learn wants the values of `y` back, sorted.
+        originals = dict(zip(chips.labels, values, strict=True))
+        kind = next((type(originals[name]) for name in originals if name not in (None, UNKNOWN)), str)
+        classes = np.array([originals[name] if name in originals else kind(name) for name in self.model_.classes])
+        self.class_order_ = classes.argsort()
+        self.classes_ = classes[self.class_order_]
+        return self
+
+    def predict_proba(self, X: Any) -> NDArray[np.float32]:
+        check_is_fitted(self)
+        return self.model_.predict(Chips(_images(X))).probabilities[:, self.class_order_]
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        best = self.predict_proba(X).argmax(1)
+        return np.asarray(self.classes_[best])
+
+    def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """Accuracy on the chips that have a label."""
+        values = np.asarray(y, dtype=object).ravel()
+        labelled = np.array([label is not None for label in Chips(_images(X), _marked(values)).labels])
+        weights = None if sample_weight is None else np.asarray(sample_weight)[labelled]
+        return float(accuracy_score(list(values[labelled]), self.predict(X)[labelled], sample_weight=weights))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.three_d_array = True
+        return tags
+
+
+def _marked(values: NDArray[Any]) -> list[Any]:
+    """NumPy turns the -1 in a list of names into text."""
+    return [None if value == "-1" else value for value in values]
+
+
+def _images(X: Any) -> list[Any]:
+    if isinstance(X, Chips):
+        return list(X.images)
+    if len(X) == 0 or np.ndim(np.asarray(X[:1])[0]) != 1:
+        return [image for chips in as_collections(list(X)) for image in chips.images]
+    rows = np.asarray(X)
+    side = math.isqrt(rows.shape[1])
+    if side**2 != rows.shape[1]:
+        raise SarlearnError(f"Rows of {rows.shape[1]} values are not square chips. Give X as chips x height x width.")
+    return list(rows.reshape(-1, side, side))

@@ -1,0 +1,1 @@
+"""A trained model: what it computes, what it remembers, and how it is stored."""

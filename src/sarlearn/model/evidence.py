@@ -1,0 +1,50 @@
+"""What a run remembers of its training chips, so that it can be examined when the files are gone."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from sarlearn.chips.filters import min_max
+
+_FEATURE_DIMENSIONS = 32
+_THUMBNAIL_SIDE = 64
+
+
+class TrainingChip(NamedTuple):
+    role: str
+    """source, labeled, unknown, unlabeled or validation."""
+    path: str
+    digest: str
+    label: str | None
+
+
+@dataclass(frozen=True)
+class Evidence:
+    chips: list[TrainingChip]
+    """By role, in the order above. Tensors have a row for each chip but the validation ones, or for the pool's."""
+    tensors: dict[str, Tensor]
+
+    def with_role(self, *roles: str) -> list[TrainingChip]:
+        return [chip for chip in self.chips if chip.role in roles]
+
+    def set_aside(self) -> list[str]:
+        """The paths of the pool's chips that the method would not learn from."""
+        if "set_aside" not in self.tensors:
+            return []
+        pool = zip(self.with_role("unlabeled"), self.tensors["set_aside"].tolist(), strict=True)
+        return sorted(chip.path for chip, aside in pool if aside)
+
+
+def thumbnails(images: Tensor) -> Tensor:
+    """Prepared chips as 8-bit pictures."""
+    small = functional.adaptive_avg_pool2d(images[:, 0], min(_THUMBNAIL_SIDE, images.shape[-1]))
+    return (255 * min_max(small)).round().byte()
+
+
+def reduce_features(features: Tensor) -> Tensor:
+    """The leading principal components, which are all that a plot needs."""
+    centred = features - features.mean(0)
+    return centred @ torch.svd_lowrank(centred, q=min(_FEATURE_DIMENSIONS, *centred.shape))[2]

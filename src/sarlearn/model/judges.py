@@ -1,0 +1,34 @@
+"""From prepared chips to class probabilities and unknown scores."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor, nn
+
+from sarlearn.networks import Network
+
+_PIXELS_IN_A_BATCH = {"cpu": 128 * 64 * 64, "cuda": 1024 * 64 * 64}
+
+
+class Judge(nn.Module):
+    """`forward` gives probabilities and unknown scores. A higher score means less like any known class."""
+
+    def __init__(self, network: Network) -> None:
+        super().__init__()
+        self.network = network
+
+
+class SoftmaxJudge(Judge):
+    """The network's own softmax, as in the papers."""
+
+    def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
+        probabilities = self.network(images).softmax(1)
+        # One minus the largest, summed from the rest so that small scores are not rounded to zero.
+        return probabilities, probabilities.sort(1).values[:, :-1].sum(1)
+
+
+@torch.no_grad()
+def in_batches(compute: Callable[[Tensor], tuple[Tensor, ...]], images: Tensor) -> tuple[Tensor, ...]:
+    """Apply `compute` to any number of chips, in bounded memory."""
+    size = max(1, _PIXELS_IN_A_BATCH[images.device.type] // images.shape[1:].numel())
+    return tuple(torch.cat(parts) for parts in zip(*map(compute, images.split(size)), strict=True))

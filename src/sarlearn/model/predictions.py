@@ -1,0 +1,53 @@
+"""What a model says about chips."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sarlearn.files import write_table
+
+COLUMNS = ("path", "label", "confidence", "unknown_score", "is_unknown")
+
+
+@dataclass(frozen=True)
+class Predictions:
+    """One entry a chip, in the order in which they were read."""
+
+    paths: tuple[str, ...]
+    classes: tuple[str, ...]
+    probabilities: NDArray[np.float32]
+    unknown_score: NDArray[np.float32]
+    """Higher means less like any known class."""
+    unknown_threshold: float
+
+    def __len__(self) -> int:
+        return len(self.paths)
+
+    @property
+    def labels(self) -> NDArray[np.str_]:
+        """The best known class, even for a chip that is unknown."""
+        return np.asarray(np.array(self.classes)[self.probabilities.argmax(1)])
+
+    @property
+    def confidence(self) -> NDArray[np.float32]:
+        return np.asarray(self.probabilities.max(1))
+
+    @property
+    def is_unknown(self) -> NDArray[np.bool_]:
+        return self.unknown_score > self.unknown_threshold
+
+    def rows(self) -> Iterator[tuple[str, str, float, float, bool]]:
+        """Each chip's path, label, confidence, unknown score and whether it is unknown."""
+        columns = (self.labels, self.confidence, self.unknown_score, self.is_unknown)
+        return zip(self.paths, *(column.tolist() for column in columns), strict=True)
+
+    def to_csv(self, path: str | os.PathLike[str]) -> None:
+        rows = (
+            (chip, label, round(confidence, 6), float(f"{score:.6g}"), str(unknown).lower())
+            for chip, label, confidence, score, unknown in self.rows()
+        )
+        write_table(Path(path), COLUMNS, rows)

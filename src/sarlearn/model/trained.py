@@ -1,0 +1,106 @@
+"""The trained model that users hold."""
+
+import copy
+from collections.abc import Callable, Iterable
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from sarlearn.chips.collection import Chips
+from sarlearn.chips.preparing import prepare
+from sarlearn.chips.reading import ChipsLike, PathLike, stream_chips
+from sarlearn.errors import SarlearnError
+from sarlearn.hardware import exact_arithmetic
+from sarlearn.model import run_folder
+from sarlearn.model.classifier import Classifier
+from sarlearn.model.evidence import Evidence
+from sarlearn.model.judges import in_batches
+from sarlearn.model.predictions import Predictions
+from sarlearn.model.record import Record
+from sarlearn.settings import Settings, make_settings
+
+LAST_CHECKPOINT = "last_checkpoint/"
+
+
+class Model:
+    """Classifies chips one at a time: a chip gets the same answer alone as among others."""
+
+    def __init__(
+        self, module: Classifier, record: Record, past: Callable[[], tuple[list[dict[str, Any]], Evidence]]
+    ) -> None:
+        self.module = module.eval()
+        self.record = record
+        self._read_past = past
+
+    def __repr__(self) -> str:
+        return f"<Model: {self.settings.method} on {self.settings.network}, classes {list(self.classes)}>"
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return self.record.classes
+
+    @cached_property
+    def settings(self) -> Settings:
+        return make_settings(self.record.settings)
+
+    @property
+    def history(self) -> list[dict[str, Any]]:
+        """One entry an epoch: its mean losses, and how many pseudo-labels it accepted."""
+        return self._past[0]
+
+    @property
+    def evidence(self) -> Evidence:
+        return self._past[1]
+
+    @cached_property
+    def _past(self) -> tuple[list[dict[str, Any]], Evidence]:
+        return self._read_past()  # Read late, since predicting needs none of it.
+
+    def predict(self, chips: ChipsLike, keep_known: float | None = None) -> Predictions:
+        """Classify chips. `keep_known` is the share of known chips that `is_unknown` should let through."""
+        return self.predict_batches(stream_chips(chips), keep_known)
+
+    def predict_batches(self, batches: Iterable[Chips], keep_known: float | None = None) -> Predictions:
+        if keep_known is None:
+            keep_known = self.settings.keep_known
+        if not 0 < keep_known <= 1:
+            raise SarlearnError(f"keep_known is a share above 0 and up to 1, such as 0.95. It cannot be {keep_known}.")
+        paths, (probabilities, scores) = self._apply(self.module.judge, batches)
+        return Predictions(paths, self.classes, probabilities, scores, self.module.threshold(keep_known))
+
+    def features(self, chips: ChipsLike) -> NDArray[np.float32]:
+        """The network's features, one row a chip."""
+        return self._apply(self.module.judge.network.features_and_logits, stream_chips(chips))[1][0]
+
+    def at_last_checkpoint(self) -> "Model":
+        """The model that training ended with, where a validation set chose another."""
+        tensors = self.evidence.tensors.items()
+        last = {name.removeprefix(LAST_CHECKPOINT): t for name, t in tensors if name.startswith(LAST_CHECKPOINT)}
+        if not last:
+            return self
+        module = copy.deepcopy(self.module)
+        module.load_state_dict(last)
+        return Model(module, self.record.model_copy(update={"chosen_epoch": None}), self._read_past)
+
+    def save(self, folder: PathLike) -> None:
+        """Write a run folder, whole or not at all. It is never written over an earlier run."""
+        run_folder.write(Path(folder), self.record, self.module.state_dict(), self.history, self.evidence)
+
+    def _apply(
+        self, compute: Callable[[Tensor], tuple[Tensor, ...]], batches: Iterable[Chips]
+    ) -> tuple[tuple[str, ...], list[NDArray[np.float32]]]:
+        paths: list[str] = []
+        outputs = []
+        for chips in batches:
+            with exact_arithmetic():
+                images = prepare(chips.images, self.module.preparer.preparation, self.module.known_scores.device)
+                outputs.append([output.cpu() for output in in_batches(compute, images)])
+            paths += chips.paths
+        if not paths:
+            raise SarlearnError("No chips were given. Give a path, Chips or an array of images.")
+        return tuple(paths), [torch.cat(parts).numpy() for parts in zip(*outputs, strict=True)]

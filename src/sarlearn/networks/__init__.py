@@ -1,0 +1,32 @@
+"""The networks. Each is a feature extractor and a head."""
+
+from collections.abc import Callable
+
+from sarlearn.errors import SarlearnError
+from sarlearn.networks.aconvnet import aconvnet
+from sarlearn.networks.base import Network
+from sarlearn.networks.compact import compact
+from sarlearn.networks.wide_resnet import wide_resnet
+from sarlearn.settings import Settings
+
+__all__ = ["Network", "build_network"]
+
+_BUILDERS: dict[str, Callable[[int, float], Network]] = {
+    "compact": compact,
+    "aconvnet": aconvnet,
+    "wrn-28-2": wide_resnet,
+}
+
+
+def build_network(settings: Settings, classes: int, custom: Network | None = None) -> Network:
+    """The network that the settings name, or a checked copy of the user's own."""
+    if settings.network == "custom":
+        if custom is None:
+            raise SarlearnError(
+                "This needs your own network, whose code is never stored. "
+                "Pass it in Python, as network= to sarlearn.train or sarlearn.load."
+            )
+        return Network.checked_copy(custom, settings.chip_size, classes)
+    if settings.network == "aconvnet" and settings.chip_size < 64:
+        raise SarlearnError("aconvnet needs a chip size of 64 or more. Raise it, or choose compact.")
+    return _BUILDERS[settings.network](classes, settings.dropout)

@@ -1,0 +1,184 @@
+"""Every setting of every method, with its default. The command line builds its options from these."""
+
+import difflib
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from sarlearn.errors import SarlearnError
+
+Shadow = Literal["up", "right", "down", "left"]
+MeasureName = Literal["coss", "nmis", "ssim"]
+
+NetworkName = Annotated[
+    Literal["compact", "aconvnet", "wrn-28-2", "custom"],
+    Field(description="The network. `custom` stands for one passed through the Python API."),
+]
+Steps = Annotated[int | None, Field(ge=1, description="Optimiser steps in all. Every schedule scales with it.")]
+BatchSize = Annotated[int, Field(ge=2, description="Chips of each kind in a step.")]
+LearningRate = Annotated[float, Field(gt=0, description="The optimiser's highest learning rate.")]
+WeightDecay = Annotated[float, Field(ge=0, description="AdamW's decoupled weight decay.")]
+Schedule = Annotated[Literal["constant", "one-cycle"], Field(description="How the learning rate changes.")]
+Dropout = Annotated[float, Field(ge=0, lt=1, description="Dropout before the network's last layer.")]
+Scaling = Annotated[Literal["min-max"], Field(description="How pixel values are prepared.")]
+AugmentationName = Annotated[
+    Literal["none", "speckle", "gaussian", "translation", "pose"],
+    Field(description="How training chips are varied."),
+]
+AverageWeights = Annotated[bool, Field(description="Make the model a moving average of the weights.")]
+Preselect = Annotated[bool, Field(description="Before each epoch, set the pool's least sure chips aside.")]
+Gate = Annotated[bool, Field(description="In each step, count only the surest pseudo-labels.")]
+Temperature = Annotated[float, Field(gt=0, description="Sharpening temperature of a guess; 1 is none.")]
+
+
+class Settings(BaseModel):
+    """What all methods share. The defaults are those of `supervised`."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    method: str = "supervised"
+    network: NetworkName = "compact"
+    steps: Steps = 1000
+    batch_size: BatchSize = 64
+    seed: int = Field(default=0, ge=0, description="The same seed gives the same model on one machine.")
+    learning_rate: LearningRate = 4e-3
+    weight_decay: WeightDecay = 0.05
+    schedule: Schedule = "one-cycle"
+    dropout: Dropout = 0.0
+    average_weights: AverageWeights = False
+    mixed_precision: bool = Field(default=True, description="Train in bfloat16 where the hardware has it.")
+    chip_size: int = Field(default=64, ge=32, le=1024, description="Side of the crop that the network sees.")
+    scaling: Scaling = "min-max"
+    augmentation: AugmentationName = "pose"
+    shadow: Literal["auto"] | Shadow = Field(
+        default="auto", description="Where shadows point in the labeled and unlabeled chips."
+    )
+    source_shadow: Literal["auto"] | Shadow = Field(
+        default="auto", description="Where shadows point in the source chips."
+    )
+    source_mirror: Literal["auto", "yes", "no"] = Field(
+        default="auto", description="Mirror the source chips left to right, once their shadows point up."
+    )
+    keep_known: float = Field(
+        default=0.95, gt=0, le=1, description="Share of known chips that `is_unknown` should let through."
+    )
+
+
+class GradualSettings(Settings):
+    """The first paper's settings. `steps=None` means its 500 epochs."""
+
+    network: NetworkName = "aconvnet"
+    steps: Steps = None
+    batch_size: BatchSize = 256
+    learning_rate: LearningRate = 1e-4
+    weight_decay: WeightDecay = 0.0
+    schedule: Schedule = "constant"
+    dropout: Dropout = 0.2
+    scaling: Scaling = "min-max"
+    augmentation: AugmentationName = "speckle"
+
+    alignment: bool = Field(default=True, description="Align the mean features of the two domains.")
+    alignment_form: Literal["mean-square", "norm"] = Field(
+        default="mean-square", description="The distance between mean features; `norm` is equation 3."
+    )
+    alignment_weight: float = Field(default=10.0, ge=0, description="Lambda, the weight of that distance.")
+    self_training: bool = Field(default=True, description="Train on confident pseudo-labels after the warm-up.")
+    warm_up_share: float = Field(default=0.6, gt=0, lt=1, description="Share of the steps in the warm-up.")
+    gamma: float = Field(default=0.9, ge=0, lt=1, description="Confidence that a pseudo-label must exceed.")
+    denoising: bool = Field(default=True, description="Drop pseudo-labels that the most similar chip disputes.")
+    similarity: MeasureName = Field(default="ssim", description="The image similarity for denoising.")
+    nmis_bins: int = Field(default=32, ge=2, le=256, description="Histogram bins of NMIS.")
+
+
+class SemiSupervisedSettings(Settings):
+    """The second paper's settings, shared by its method and by those it is compared with."""
+
+    network: NetworkName = "wrn-28-2"
+    steps: Steps = 24_000
+    batch_size: BatchSize = 32
+    learning_rate: LearningRate = 2e-3
+    weight_decay: WeightDecay = 0.02
+    schedule: Schedule = "constant"
+    average_weights: AverageWeights = True
+    scaling: Scaling = "min-max"
+    augmentation: AugmentationName = "pose"
+
+    unlabeled_weight: float = Field(default=75.0, ge=0, description="Final weight of the loss on the pool.")
+    preselect: Preselect = False
+    preselect_share: float = Field(
+        default=0.5,
+        ge=0,
+        le=1,
+        description="Ns, the surest chips that are always kept, as a share of the pool.",
+    )
+    preselect_threshold: float = Field(
+        default=0.8, ge=0, le=1, description="Tau: any other chip above this confidence is kept too."
+    )
+    gate: Gate = False
+    gate_threshold: float = Field(
+        default=0.9, ge=0, le=1, description="Tau': the confidence that a guess must exceed in a step."
+    )
+
+
+class MixMatchSettings(SemiSupervisedSettings):
+    mix_alpha: float = Field(default=0.75, gt=0, description="Mixing weights come from Beta(alpha, alpha).")
+    temperature: Temperature = 0.5
+
+
+class ScaSettings(MixMatchSettings):
+    temperature: Temperature = 1.0
+
+
+class ThresholdFilterSettings(ScaSettings):
+    preselect: Preselect = True
+    gate: Gate = True
+
+
+DEFAULT_METHOD = "gradual"
+METHOD_SETTINGS: dict[str, type[Settings]] = {
+    "supervised": Settings,
+    "gradual": GradualSettings,
+    "threshold-filter": ThresholdFilterSettings,
+    "pi-model": SemiSupervisedSettings,
+    "mean-teacher": SemiSupervisedSettings,
+    "mixmatch": MixMatchSettings,
+    "sca": ScaSettings,
+}
+
+
+def make_settings(choices: Mapping[str, Any]) -> Settings:
+    """The chosen method's defaults, overridden by the choices that are not None."""
+    given = {"method": DEFAULT_METHOD} | {name: value for name, value in choices.items() if value is not None}
+    method = str(given["method"])
+    if method not in METHOD_SETTINGS:
+        raise SarlearnError(f"There is no method {method!r}. Choose from {', '.join(METHOD_SETTINGS)}.")
+    kind = METHOD_SETTINGS[method]
+    for name in sorted(given.keys() - kind.model_fields.keys()):
+        raise SarlearnError(_misplaced(name, method))
+    try:
+        return kind(**given)
+    except ValidationError as error:
+        name = str(error.errors()[0]["loc"][0])
+        causes = ", or ".join(fault["msg"] for fault in error.errors() if fault["loc"][0] == name)
+        raise SarlearnError(f"Setting {name} cannot be {given[name]!r}. {causes}.") from None
+
+
+def _misplaced(name: str, method: str) -> str:
+    owners = [owner for owner, kind in METHOD_SETTINGS.items() if name in kind.model_fields]
+    if owners:
+        return f"Setting {name} belongs to {', '.join(owners)}, not to {method}. Drop it or change the method."
+    close = difflib.get_close_matches(name, METHOD_SETTINGS[method].model_fields, n=1)
+    remedy = f"Did you mean {close[0]}?" if close else "`sarlearn train --help` lists the settings."
+    return f"There is no setting {name!r}. {remedy}"
+
+
+def read_config(path: Path) -> dict[str, Any]:
+    """Settings from a TOML file, whose keys are spelt as in Python or as on the command line."""
+    try:
+        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise SarlearnError(f"Cannot read the settings in {path}: {error}. Give a UTF-8 TOML file.") from None
+    return {name.replace("-", "_"): value for name, value in table.items()}

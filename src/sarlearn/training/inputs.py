@@ -1,0 +1,144 @@
+"""Checking the user's collections, and turning them into a task."""
+
+import hashlib
+import json
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from sarlearn.chips.collection import UNKNOWN, Chips
+from sarlearn.chips.preparing import Preparation, prepare
+from sarlearn.chips.settling import settle
+from sarlearn.errors import SarlearnError, listing
+from sarlearn.settings import Settings
+from sarlearn.training.task import Labelled, Task
+
+
+@dataclass(frozen=True)
+class Inputs:
+    task: Task
+    preparation: Preparation
+    """That of the domain which the model will work in."""
+    chips: dict[str, Chips]
+    """The chips of each role, in the task's order."""
+
+    def fingerprint(self) -> str:
+        """A digest of the pixels, labels and roles. Names and order do not enter it."""
+        content = {role: [chips.hashes, chips.labels] for role, chips in self.chips.items()}
+        return hashlib.sha256(json.dumps(content).encode()).hexdigest()
+
+
+@dataclass(frozen=True)
+class _Prepared:
+    chips: Chips
+    images: Tensor
+
+    def where(self, wanted: Callable[[str, str | None], bool]) -> "_Prepared":
+        """The chips whose digest and label are wanted, each once, in content order."""
+        rows = zip(self.chips.hashes, self.chips.labels, strict=True)
+        places = {digest: index for index, (digest, label) in enumerate(rows) if wanted(digest, label)}
+        order = [places[digest] for digest in sorted(places)]
+        return _Prepared(self.chips.select(order), self.images[order])
+
+    def labelled(self, classes: Sequence[str]) -> Labelled:
+        numbers = [classes.index(label) for label in self.chips.labels]
+        return Labelled(self.images, torch.tensor(numbers, dtype=torch.long, device=self.images.device))
+
+
+def assemble(
+    source: Sequence[Chips],
+    labeled: Sequence[Chips],
+    unlabeled: Sequence[Chips],
+    validation: Sequence[Chips],
+    settings: Settings,
+    device: torch.device,
+    note: Callable[[str], None],
+) -> Inputs:
+    for chips in (*source, *labeled, *validation):
+        _require_labels(chips)
+    classes = _classes(Chips.join([*source, *labeled]))
+    # The largest pool comes first, to be the reference for look direction.
+    pools = sorted((chips.without_labels() for chips in unlabeled), key=len, reverse=True)
+    given = {"pool": pools, "labeled": labeled, "validation": validation, "source": source}
+    collections = [(role, chips) for role, group in given.items() for chips in group if len(chips)]
+    preparations = settle(
+        [chips for role, chips in collections if role != "source"],
+        [chips for role, chips in collections if role == "source"],
+        settings,
+        note,
+    )
+
+    def gather(*roles: str) -> _Prepared:
+        parts = [(c, how) for (role, c), how in zip(collections, preparations, strict=True) if role in roles]
+        parts = parts or [(Chips([]), preparations[0])]
+        images = torch.cat([prepare(chips.images, how, device) for chips, how in parts])
+        return _Prepared(Chips.join([chips for chips, _ in parts]), images)
+
+    all_source, all_labeled = gather("source"), gather("labeled")
+    same_domain = set(all_labeled.chips.hashes)
+    trained_on = same_domain | set(all_source.chips.hashes)
+    both = _Prepared(
+        Chips.join([all_source.chips, all_labeled.chips]), torch.cat([all_source.images, all_labeled.images])
+    )
+    _require_one_label_each(both.chips)
+    parts = {
+        "source": all_source.where(lambda digest, label: label in classes and digest not in same_domain),
+        "labeled": all_labeled.where(lambda _, label: label in classes),
+        UNKNOWN: both.where(lambda _, label: label == UNKNOWN),
+        "unlabeled": gather("pool").where(lambda digest, _: digest not in same_domain),
+        "validation": gather("validation").where(lambda digest, label: label in classes and digest not in trained_on),
+    }
+    _check_validation(validation, parts["validation"].chips, note)
+    task = Task(
+        classes,
+        source=parts["source"].labelled(classes),
+        labeled=parts["labeled"].labelled(classes),
+        outliers=parts[UNKNOWN].images,
+        pool=parts["unlabeled"].images,
+        validation=parts["validation"].labelled(classes),
+    )
+    return Inputs(task, preparations[0], {role: part.chips for role, part in parts.items()})
+
+
+def _require_labels(chips: Chips) -> None:
+    bare = [path for path, label in zip(chips.paths, chips.labels, strict=True) if label is None]
+    if bare:
+        raise SarlearnError(
+            f"{len(bare)} of the {len(chips)} chips in {chips.origin} have no class. Put each in a subfolder "
+            f"named for its class (for arrays, pass labels), or give them as unlabeled chips:{listing(bare, 5)}"
+        )
+
+
+def _classes(chips: Chips) -> tuple[str, ...]:
+    if not len(chips):
+        raise SarlearnError("There are no labelled chips. Give source chips (--source) or labeled ones (--labeled).")
+    if len(chips.classes) < 2:
+        found = f"only one class, {chips.classes[0]}" if chips.classes else "no class but `unknown`"
+        raise SarlearnError(
+            f"There is {found}, in {chips.origin}. A classifier needs two or more: add a subfolder for each class."
+        )
+    return chips.classes
+
+
+def _require_one_label_each(chips: Chips) -> None:
+    first: dict[str, int] = {}
+    clashes = []
+    for index, digest in enumerate(chips.hashes):
+        twin = first.setdefault(digest, index)
+        if chips.labels[twin] != chips.labels[index]:
+            clashes.append(" and ".join(f"{chips.paths[at]} ({chips.labels[at]})" for at in (twin, index)))
+    if clashes:
+        raise SarlearnError(f"The same chip has two labels. Remove the wrong copy:{listing(clashes)}")
+
+
+def _check_validation(given: Sequence[Chips], usable: Chips, note: Callable[[str], None]) -> None:
+    whole = Chips.join(given)
+    if len(whole) and not len(usable):
+        raise SarlearnError(
+            f"No validation chip in {whole.origin} is of a known class and also kept out of training. "
+            "Give other labelled chips of the training classes, or no validation set."
+        )
+    if len(usable) < len(whole):
+        note(f"{len(whole) - len(usable)} validation chips are left out: repeated, trained on, or of no known class.")

@@ -1,0 +1,114 @@
+"""What the training loop asks of a method."""
+
+import copy
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+import torch
+from torch import Tensor, nn
+
+from sarlearn.hardware import half_precision
+from sarlearn.model.judges import Judge, SoftmaxJudge, in_batches
+from sarlearn.networks import Network
+from sarlearn.settings import Settings
+from sarlearn.training.augmentation import AUGMENTATIONS
+from sarlearn.training.batches import Batches
+from sarlearn.training.losses import classification_loss
+from sarlearn.training.task import Task
+
+SettingsT = TypeVar("SettingsT", bound=Settings)
+
+_EPOCHS = 120
+_FEWEST_STEPS_IN_AN_EPOCH = 10
+
+
+@dataclass(frozen=True)
+class Stage:
+    name: str
+    steps: int
+    epoch_steps: int
+
+
+class Method(nn.Module, Generic[SettingsT]):
+    """Training on the labelled chips. Other methods add to it.
+
+    Whatever must last from one epoch to the next is a parameter or a buffer, so `state_dict` is the whole
+    state. `losses` keeps to fixed shapes and never reads a value back, so that a GPU can replay it.
+    """
+
+    progress: Tensor
+    """The share of all steps that is done."""
+
+    def __init__(self, task: Task, network: Network, settings: SettingsT, note: Callable[[str], None]) -> None:
+        super().__init__()
+        self.task = task
+        self.settings = settings
+        self.note = note
+        self.network = network.to(task.device)
+        if settings.network != "custom":
+            self.network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        # The weights that become the model.
+        self.teacher = copy.deepcopy(network).requires_grad_(False) if settings.average_weights else None
+        self.augment = AUGMENTATIONS[settings.augmentation]
+        self.stages = [stage for stage in self.plan() if stage.steps]
+        self.steps = sum(stage.steps for stage in self.stages)
+        self.labelled_batches = self.new_batches()
+        self.register_buffer("progress", torch.zeros((), device=task.device))
+
+    def plan(self) -> list[Stage]:
+        steps = self.settings.steps or 1
+        return [Stage("training", steps, max(_FEWEST_STEPS_IN_AN_EPOCH, math.ceil(steps / _EPOCHS)))]
+
+    def begin_epoch(self, stage: Stage) -> dict[str, float]:
+        """Get ready for an epoch, and return figures for the history."""
+        self.labelled_batches.deal(len(self.task.known))
+        return {}
+
+    def losses(self, stage: Stage) -> dict[str, Tensor]:
+        """The terms of one step's loss, which are summed."""
+        images, labels = self.labelled_batch()
+        return {"classification": classification_loss(self.run(self.augment(images))[1], labels)}
+
+    def end_epoch(self, stage: Stage) -> dict[str, float]:
+        """Check the epoch's outcome, and return more figures for the history."""
+        return {}
+
+    def finish(self) -> tuple[Judge, Tensor]:
+        """The trained judge, and its unknown scores for chips that stand in for new ones of known classes."""
+        judge = SoftmaxJudge(self.result).eval()
+        # Unknowns in the pool can only raise the threshold, which errs towards keeping chips.
+        choices = (self.task.validation.images, self.task.pool)
+        chips = next((images for images in choices if len(images)), None)
+        if chips is None:
+            chips = AUGMENTATIONS["pose"](self.task.known.images)
+        return judge, in_batches(judge, chips)[1]
+
+    def evidence(self) -> dict[str, Tensor]:
+        """What the run folder should keep of the method's decisions. `set_aside` is a mask over the pool."""
+        return {}
+
+    @property
+    def result(self) -> Network:
+        return self.network if self.teacher is None else self.teacher
+
+    def new_batches(self, size: int | None = None) -> Batches:
+        most_steps = max(stage.epoch_steps for stage in self.stages)
+        return Batches(size or self.settings.batch_size, most_steps, self.task.device)
+
+    def labelled_batch(self) -> tuple[Tensor, Tensor]:
+        chosen = self.labelled_batches.next()
+        return self.task.known.images[chosen], self.task.known.labels[chosen]
+
+    def run(self, images: Tensor, network: Network | None = None) -> tuple[Tensor, Tensor]:
+        """Features and logits, in the precision of training."""
+        with half_precision(images.device, self.settings.mixed_precision):
+            return (network or self.network).features_and_logits(images)
+
+    def look_at(self, images: Tensor) -> tuple[Tensor, Tensor]:
+        """The features and probabilities that the model would give now."""
+        self.result.eval()
+        features, logits = in_batches(lambda batch: self.run(batch, self.result), images)
+        self.network.train()
+        return features, logits.softmax(1)
