@@ -15,7 +15,6 @@ from sarlearn.methods import METHODS
 from sarlearn.model import run_folder
 from sarlearn.model.classifier import Classifier
 from sarlearn.model.evidence import Evidence, TrainingChip, thumbnails
-from sarlearn.model.judges import SoftmaxJudge
 from sarlearn.model.record import Record, library_versions
 from sarlearn.model.trained import LAST_CHECKPOINT, Model
 from sarlearn.networks import Network, build_network
@@ -62,9 +61,9 @@ def train(
         run_folder.require_free(Path(out))
     reporter = Reporter(quiet)
 
-    collections = [as_collections(given) for given in (source, labeled, unlabeled, validation)]
+    sources, labels, pools, checks = map(as_collections, (source, labeled, unlabeled, validation))
     with seeded(place, settings.seed, 0):
-        inputs = assemble(*collections, settings=settings, device=place, note=reporter.note)
+        inputs = assemble(sources, labels, pools, checks, settings, place, reporter.note)
         untrained = build_network(settings, len(inputs.task.classes), custom)
         method = METHODS[settings.method](inputs.task, untrained, settings, reporter.note)
     outcome = fit(method, reporter)
@@ -81,8 +80,8 @@ def load(folder: PathLike, network: Network | None = None, device: str | torch.d
     record = run_folder.read_record(path)
     settings = make_settings(record.settings)
     weights = run_folder.read_weights(path)
-    with seeded(torch.device("cpu"), 0):
-        judge = SoftmaxJudge(build_network(settings, len(record.classes), network))
+    with seeded(torch.device("cpu"), 0), run_folder.reading(path / run_folder.WEIGHTS):
+        judge = METHODS[settings.method].blank_judge(build_network(settings, len(record.classes), network), weights)
     module = Classifier(record.preparation, judge)
     try:
         module.load_state_dict(weights)
@@ -121,7 +120,7 @@ def _finish(method: Method[Any], inputs: Inputs, outcome: Outcome, reporter: Rep
         for fields in zip(chips.paths, chips.hashes, chips.labels, strict=True)
     ]
     evidence = Evidence(listed, {name: tensor.cpu() for name, tensor in tensors.items()})
-    return Model(module, record, partial(tuple, (outcome.history, evidence)))
+    return Model(module, record, lambda: (outcome.history, evidence))
 
 
 def _classifier(method: Method[Any], inputs: Inputs) -> Classifier:
@@ -129,4 +128,5 @@ def _classifier(method: Method[Any], inputs: Inputs) -> Classifier:
     module = Classifier(inputs.preparation, copy.deepcopy(judge))
     module.learn_known_scores(known_scores)
     # In the memory layout of a loaded model, so that the two round alike.
-    return module.to(method.task.device, memory_format=torch.contiguous_format).requires_grad_(False)
+    module.to(method.task.device, memory_format=torch.contiguous_format)  # type: ignore[call-overload]
+    return module.requires_grad_(False)

@@ -62,6 +62,12 @@ class Settings(BaseModel):
     source_mirror: Literal["auto", "yes", "no"] = Field(
         default="auto", description="Mirror the source chips left to right, once their shadows point up."
     )
+    spacing: float | None = Field(
+        default=None, gt=0, description="Metres a pixel in the labeled and unlabeled chips, if their files do not say."
+    )
+    source_spacing: float | None = Field(
+        default=None, gt=0, description="Metres a pixel in the source chips, if their files do not say."
+    )
     keep_known: float = Field(
         default=0.95, gt=0, le=1, description="Share of known chips that `is_unknown` should let through."
     )
@@ -80,6 +86,7 @@ class GradualSettings(Settings):
     scaling: Scaling = "min-max"
     augmentation: AugmentationName = "speckle"
 
+    augment_pool: bool = Field(default=True, description="Augment the pool's chips in a step, as the source's are.")
     alignment: bool = Field(default=True, description="Align the mean features of the two domains.")
     alignment_form: Literal["mean-square", "norm"] = Field(
         default="mean-square", description="The distance between mean features; `norm` is equation 3."

@@ -65,7 +65,7 @@ class Chips:
 
     @property
     def classes(self) -> tuple[str, ...]:
-        return tuple(sorted({label for label in self.labels if label not in (None, UNKNOWN)}))  # type: ignore[type-var,arg-type]
+        return tuple(sorted({label for label in self.labels if label and label != UNKNOWN}))
 
     @cached_property
     def hashes(self) -> tuple[str, ...]:

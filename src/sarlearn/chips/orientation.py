@@ -76,4 +76,4 @@ def _outlines(chips: Chips, preparation: Preparation) -> Tensor:
     chosen_rows = (near[:, None] - rows[:, :1]).clamp(0, _SIDE - 1)
     chosen_columns = (near - columns[:, :, :1]).clamp(0, _SIDE - 1)
     patches = blur((ranks[torch.arange(len(ranks))[:, None, None], chosen_rows, chosen_columns] > 0.97).float(), 1.5)
-    return functional.normalize(patches - patches.mean((1, 2), keepdim=True), dim=(1, 2))
+    return functional.normalize((patches - patches.mean((1, 2), keepdim=True)).flatten(1)).view_as(patches)

@@ -10,7 +10,7 @@ from sarlearn.settings import DEFAULT_METHOD, METHOD_SETTINGS
 
 Command = TypeVar("Command", bound=Callable[..., None])
 
-_METAVARS = {int: "N", int | None: "N", float: "X"}
+_METAVARS: dict[object, str] = {int: "N", int | None: "N", float: "X", float | None: "X"}
 
 
 def with_settings(command: Command) -> Command:

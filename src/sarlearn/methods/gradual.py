@@ -79,7 +79,8 @@ class Gradual(Method[GradualSettings]):
             return super().losses(stage)
         images, labels = self.labelled_batch()
         chosen = self.pool_batches.next()
-        features, logits = self.run(torch.cat([self.augment(images), self.task.pool[chosen]]))
+        unlabeled = self.augment(self.task.pool[chosen]) if settings.augment_pool else self.task.pool[chosen]
+        features, logits = self.run(torch.cat([self.augment(images), unlabeled]))
         (source_features, pool_features), (source_logits, pool_logits) = features.chunk(2), logits.chunk(2)
         losses = {"classification": classification_loss(source_logits, labels)}
         if self.aligns:

@@ -37,6 +37,10 @@ class Model:
         self.record = record
         self._read_past = past
 
+    def __getstate__(self) -> dict[str, Any]:
+        """joblib and `copy` pickle a model, so its past goes along in place of the function that reads it."""
+        return vars(self) | {"_past": self._past, "_read_past": None}
+
     def __repr__(self) -> str:
         return f"<Model: {self.settings.method} on {self.settings.network}, classes {list(self.classes)}>"
 
@@ -85,7 +89,7 @@ class Model:
             return self
         module = copy.deepcopy(self.module)
         module.load_state_dict(last)
-        return Model(module, self.record.model_copy(update={"chosen_epoch": None}), self._read_past)
+        return Model(module, self.record.model_copy(update={"chosen_epoch": None}), lambda: self._past)
 
     def save(self, folder: PathLike) -> None:
         """Write a run folder, whole or not at all. It is never written over an earlier run."""

@@ -2,7 +2,7 @@
 
 import copy
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
@@ -84,6 +84,11 @@ class Method(nn.Module, Generic[SettingsT]):
         if chips is None:
             chips = AUGMENTATIONS["pose"](self.task.known.images)
         return judge, in_batches(judge, chips)[1]
+
+    @staticmethod
+    def blank_judge(network: Network, weights: Mapping[str, Tensor]) -> Judge:
+        """A judge in the shape of a saved model's weights, for them to be loaded into."""
+        return SoftmaxJudge(network)
 
     def evidence(self) -> dict[str, Tensor]:
         """What the run folder should keep of the method's decisions. `set_aside` is a mask over the pool."""
