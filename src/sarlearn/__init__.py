@@ -11,7 +11,9 @@ if TYPE_CHECKING:
     from sarlearn.api import load as load
     from sarlearn.api import train as train
     from sarlearn.benchmarks.splits import open_set_split as open_set_split
+    from sarlearn.chips.chip_files import ChipFiles as ChipFiles
     from sarlearn.chips.collection import Chips as Chips
+    from sarlearn.chips.manifests import write_manifest as write_manifest
     from sarlearn.chips.reading import read_chips as read_chips
     from sarlearn.chips.simulator import simulate_chips as simulate_chips
     from sarlearn.estimator import ChipClassifier as ChipClassifier
@@ -24,6 +26,7 @@ __version__ = "0.1.0"
 # Imported on first use, so that `sarlearn --help` does not wait for PyTorch.
 _HOMES = {
     "ChipClassifier": "estimator",
+    "ChipFiles": "chips.chip_files",
     "Chips": "chips.collection",
     "Evaluation": "analysis.evaluation",
     "Model": "model.trained",
@@ -35,6 +38,7 @@ _HOMES = {
     "read_chips": "chips.reading",
     "simulate_chips": "chips.simulator",
     "train": "api",
+    "write_manifest": "chips.manifests",
 }
 
 __all__ = ["SarlearnError"]

@@ -1,14 +1,18 @@
 """A collection of chips in memory."""
 
+import copy
 import hashlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from sarlearn.errors import SarlearnError
+from sarlearn.chips.class_names import respell
+from sarlearn.chips.facts import Facts
+from sarlearn.chips.limits import check_size
+from sarlearn.errors import Fault, SarlearnError
 
 Image: TypeAlias = NDArray[Any]
 
@@ -23,10 +27,14 @@ def as_image(pixels: ArrayLike) -> Image:
         raise ValueError(f"its shape is {image.shape}, and a chip is height x width")
     if image.dtype.kind not in "buifc":
         raise ValueError(f"it holds {image.dtype} values, not numbers")
+    check_size(*image.shape)
     if image.dtype.kind == "c":
         image = np.abs(image)
-    if image.dtype.kind == "f" and not np.isfinite(image).all():
-        raise ValueError("it has NaN or infinite pixels")
+    if image.dtype.kind == "f":
+        if not np.isfinite(image).all():
+            raise ValueError("it has NaN or infinite pixels")
+        if image.itemsize > 4 and np.abs(image).max() > np.finfo(np.float32).max:
+            raise ValueError("its pixel values are too large for float32")
     return image
 
 
@@ -38,18 +46,27 @@ class Chips:
     (3, ('bmp2', 't72'))
     """
 
+    skipped: tuple[Fault, ...] = ()
+    """The bad files that `skip_bad` went past."""
+    notes: tuple[str, ...] = ()
+    """What else the user should know of how the chips were read."""
+
     def __init__(
         self,
         images: Iterable[ArrayLike],
         labels: Iterable[object] | None = None,
         paths: Iterable[str] | None = None,
         origin: str = "the given chips",
+        facts: Iterable[Facts] | None = None,
     ) -> None:
         arrays = list(images)
         self.origin = origin
         self.paths = tuple(f"chip {index}" for index in range(len(arrays))) if paths is None else tuple(paths)
         given = [None] * len(arrays) if labels is None else np.asarray(list(labels), dtype=object)
         self.labels = tuple(_as_label(label) for label in given)
+        self.facts = (Facts(),) * len(arrays) if facts is None else tuple(facts)
+        if len(self.facts) != len(arrays):
+            raise SarlearnError(f"There are {len(arrays)} chips and {len(self.facts)} facts. Give one for every chip.")
         if not len(arrays) == len(self.labels) == len(self.paths):
             raise SarlearnError(
                 f"There are {len(arrays)} chips, {len(self.labels)} labels and {len(self.paths)} paths. "
@@ -74,7 +91,8 @@ class Chips:
 
     def select(self, indices: Iterable[int]) -> "Chips":
         chosen = list(indices)
-        part = Chips([], origin=self.origin)
+        part = copy.copy(self)
+        part.facts = tuple(self.facts[index] for index in chosen)
         part.images = tuple(self.images[index] for index in chosen)
         part.labels = tuple(self.labels[index] for index in chosen)
         part.paths = tuple(self.paths[index] for index in chosen)
@@ -87,9 +105,15 @@ class Chips:
         return self.select(sorted(range(len(self)), key=self.hashes.__getitem__))
 
     def without_labels(self) -> "Chips":
-        bare = self.select(range(len(self)))
+        bare = copy.copy(self)
         bare.labels = (None,) * len(self)
         return bare
+
+    def renamed(self, names: Mapping[str, str]) -> "Chips":
+        """With new class names for old ones. An old name matches in any spelling."""
+        named = copy.copy(self)
+        named.labels = tuple(map(_as_label, respell(self.labels, names)))
+        return named
 
     @staticmethod
     def join(parts: Sequence["Chips"]) -> "Chips":
@@ -97,6 +121,9 @@ class Chips:
         whole.images = tuple(image for part in parts for image in part.images)
         whole.labels = tuple(label for part in parts for label in part.labels)
         whole.paths = tuple(path for part in parts for path in part.paths)
+        whole.facts = tuple(facts for part in parts for facts in part.facts)
+        whole.skipped = tuple(dict.fromkeys(fault for part in parts for fault in part.skipped))
+        whole.notes = tuple(dict.fromkeys(note for part in parts for note in part.notes))
         if all("hashes" in vars(part) for part in parts):
             whole.hashes = tuple(digest for part in parts for digest in part.hashes)
         return whole

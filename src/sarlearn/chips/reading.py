@@ -2,78 +2,84 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, Unpack
 
 import numpy as np
-import PIL.Image
 from numpy.typing import ArrayLike
 
-from sarlearn.chips.collection import Chips, as_image
-from sarlearn.chips.folders import find_chip_files
-from sarlearn.chips.pictures import read_picture
-from sarlearn.errors import SarlearnError, listing
+from sarlearn.chips.chip_files import CHIPS_IN_A_BATCH, ChipFiles, ReadOptions
+from sarlearn.chips.collection import Chips
+from sarlearn.errors import BadFilesError, Fault, SarlearnError
 
 PathLike: TypeAlias = str | os.PathLike[str]
-ChipsLike: TypeAlias = PathLike | Chips | ArrayLike | tuple[ArrayLike, ArrayLike] | Sequence[PathLike | Chips]
-"""A path, `Chips`, an array of chips, an `(images, labels)` pair, or a list of paths or `Chips`."""
+_Whole: TypeAlias = PathLike | ChipFiles | Chips
+ChipsLike: TypeAlias = _Whole | ArrayLike | tuple[ArrayLike, ArrayLike] | Sequence[_Whole]
+"""A path, `ChipFiles`, `Chips`, a list of those, an array of chips, or an `(images, labels)` pair."""
 
-_FILES_IN_A_BATCH = 256
 
+def read_chips(path: PathLike, **options: Unpack[ReadOptions]) -> Chips:
+    """Read a chip file, every chip in a folder, or those in a CSV manifest.
 
-def read_chips(path: PathLike) -> Chips:
-    """Read a chip file, or every chip in a folder. A chip's label is the name of its subfolder."""
-    return Chips.join(list(_read_batches(Path(path))))
+    The options are `depression`, `serial`, `classes`, `domain`, `rename`, `class_level`, `variable` and `skip_bad`.
+    """
+    return ChipFiles(path, **options).read()
 
 
 def as_collections(given: ChipsLike | None) -> list[Chips]:
     """One collection for each path, `Chips` or array that was given."""
-    return [part if isinstance(part, Chips) else read_chips(part) for part in _parts(given)]
+    return read_groups([(given, True)])[0]
 
 
-def stream_chips(given: ChipsLike) -> Iterator[Chips]:
-    """The chips a batch at a time, so that a folder of any size fits in memory."""
-    for part in _parts(given):
+def read_groups(groups: Sequence[tuple[ChipsLike | None, bool]], skip_bad: bool = False) -> list[list[Chips]]:
+    """The collections of each group, with its labels or without. One error lists the bad files of them all."""
+    faults: list[Fault] = []
+    collections: list[list[Chips]] = []
+    for given, labels in groups:
+        collections.append([])
+        for part in _parts(given, skip_bad):
+            try:
+                collections[-1].append(part if isinstance(part, Chips) else part.read(labels))
+            except BadFilesError as error:
+                faults += error.faults
+    if faults:
+        raise BadFilesError(faults)
+    return collections
+
+
+def stream_chips(
+    given: ChipsLike, *, labels: bool = True, strict: bool = True, skip_bad: bool = False
+) -> Iterator[Chips]:
+    """The chips a batch at a time, so that a folder of any size fits in memory. See `ChipFiles.batches`."""
+    faults: list[Fault] = []
+    for part in _parts(given, skip_bad):
         if isinstance(part, Chips):
-            for start in range(0, len(part), _FILES_IN_A_BATCH):
-                yield part.select(range(start, min(start + _FILES_IN_A_BATCH, len(part))))
-        else:
-            yield from _read_batches(part)
+            for start in range(0, len(part), CHIPS_IN_A_BATCH):
+                yield part.select(range(start, min(start + CHIPS_IN_A_BATCH, len(part))))
+            continue
+        try:
+            yield from part.batches(labels, strict)
+        except BadFilesError as error:
+            faults += error.faults
+    if faults:
+        raise BadFilesError(faults)
 
 
-def _parts(given: Any) -> list[Path | Chips]:
+def _parts(given: Any, skip_bad: bool) -> list[ChipFiles | Chips]:
     if given is None:
         return []
     if isinstance(given, Chips):
         return [given]
+    if isinstance(given, ChipFiles):
+        return [ChipFiles(given.path, **given.options | {"skip_bad": True}) if skip_bad else given]
     if isinstance(given, str | os.PathLike):
-        return [Path(given)]
+        return [ChipFiles(given, skip_bad=skip_bad)]
     if not isinstance(given, list | tuple):
         array = np.asarray(given)
         if array.ndim == 0:
             raise SarlearnError(f"{given!r} is not chips. Give a path, Chips or an array of images.")
         return [Chips(array[None] if array.ndim == 2 else array)]
-    if all(isinstance(item, str | os.PathLike | Chips) for item in given):
-        return [part for item in given for part in _parts(item)]
+    if all(isinstance(item, str | os.PathLike | ChipFiles | Chips) for item in given):
+        return [part for item in given for part in _parts(item, skip_bad)]
     if isinstance(given, tuple) and len(given) == 2 and np.ndim(given[1]) == 1:
         return [Chips(*given)]
     return [Chips(given)]
-
-
-def _read_batches(root: Path) -> Iterator[Chips]:
-    files = find_chip_files(root)
-    faults = []
-    for start in range(0, len(files), _FILES_IN_A_BATCH):
-        batch = files[start : start + _FILES_IN_A_BATCH]
-        images = []
-        for file in batch:
-            try:
-                images.append(as_image(read_picture(file.path)))
-            except PIL.UnidentifiedImageError:
-                faults.append(f"{file.path}: it is not a PNG or JPEG image")
-            except (OSError, ValueError, SyntaxError, PIL.Image.DecompressionBombError) as error:
-                faults.append(f"{file.path}: {error}")
-        if not faults:
-            yield Chips(images, [file.label for file in batch], [str(file.path) for file in batch], str(root))
-    if faults:
-        raise SarlearnError(f"Cannot read these files. Replace them or move them away:{listing(faults)}")

@@ -100,7 +100,7 @@ class Model:
     ) -> tuple[tuple[str, ...], list[NDArray[np.float32]]]:
         paths: list[str] = []
         outputs = []
-        for chips in batches:
+        for chips in filter(len, batches):
             with exact_arithmetic():
                 images = prepare(chips.images, self.module.preparer.preparation, self.module.known_scores.device)
                 outputs.append([output.cpu() for output in in_batches(compute, images)])

@@ -1,0 +1,31 @@
+"""The files that a path stands for, before any of them is read."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from sarlearn.chips.facts import Facts
+from sarlearn.errors import Fault
+
+
+class Entry(NamedTuple):
+    path: str
+    label: str | None = None
+    facts: Facts = Facts()
+    """As far as they are known without the file's header."""
+    folders: tuple[str, ...] = ()
+    """Those between the given folder and the file."""
+    index: int | None = None
+    """One chip of a stack. None means all."""
+    stated: Facts = Facts()
+    """The facts that the user gave, which outrank the header."""
+
+
+@dataclass
+class Listing:
+    entries: list[Entry] = field(default_factory=list)
+    faults: list[Fault] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    labels_are_stated: bool = False
+    """The user gave each label, so it outranks the file's header."""
+    class_doubt: str | None = None
+    """Why some entries have no label: their folders can be read in several ways."""
