@@ -8,6 +8,8 @@ from sarlearn.errors import SarlearnError
 if TYPE_CHECKING:
     from sarlearn.analysis.evaluation import Evaluation as Evaluation
     from sarlearn.analysis.evaluation import evaluate as evaluate
+    from sarlearn.analysis.inspection import Inspection as Inspection
+    from sarlearn.analysis.inspection import inspect as inspect
     from sarlearn.api import load as load
     from sarlearn.api import train as train
     from sarlearn.benchmarks.splits import open_set_split as open_set_split
@@ -29,10 +31,12 @@ _HOMES = {
     "ChipFiles": "chips.chip_files",
     "Chips": "chips.collection",
     "Evaluation": "analysis.evaluation",
+    "Inspection": "analysis.inspection",
     "Model": "model.trained",
     "Network": "networks",
     "Predictions": "model.predictions",
     "evaluate": "analysis.evaluation",
+    "inspect": "analysis.inspection",
     "load": "api",
     "open_set_split": "benchmarks.splits",
     "read_chips": "chips.reading",

@@ -8,20 +8,21 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from sarlearn.chips.reading import ChipsLike, PathLike, as_collections
+from sarlearn.chips.reading import ChipsLike, PathLike, read_groups
 from sarlearn.errors import SarlearnError
 from sarlearn.hardware import choose_device, seeded
 from sarlearn.methods import METHODS
 from sarlearn.model import run_folder
 from sarlearn.model.classifier import Classifier
 from sarlearn.model.evidence import Evidence, TrainingChip, thumbnails
-from sarlearn.model.record import Record, library_versions
+from sarlearn.model.record import Identity, Record, library_versions
 from sarlearn.model.trained import LAST_CHECKPOINT, Model
 from sarlearn.networks import Network, build_network
 from sarlearn.reporting import Reporter
-from sarlearn.settings import make_settings, read_config
+from sarlearn.settings import Settings, make_settings, read_config
+from sarlearn.training.checkpoints import Checkpoints, Outcome
 from sarlearn.training.inputs import Inputs, assemble
-from sarlearn.training.loop import Outcome, fit
+from sarlearn.training.loop import fit
 from sarlearn.training.method import Method
 
 
@@ -33,12 +34,14 @@ def train(
     validation: ChipsLike | None = None,
     network: str | Network | None = None,
     out: PathLike | None = None,
+    resume: bool = False,
+    skip_bad: bool = False,
     config: PathLike | None = None,
     device: str | torch.device | None = None,
     quiet: bool = False,
     **choices: Any,
 ) -> Model:
-    """Train a classifier. Chips are paths, `Chips`, arrays, or `(images, labels)` pairs.
+    """Train a classifier. Chips are paths, `ChipFiles`, `Chips`, arrays, or `(images, labels)` pairs.
 
     Args:
         source: Labelled chips from another domain, such as a simulator.
@@ -46,7 +49,9 @@ def train(
         unlabeled: The pool, from that same domain. Any labels that it has are dropped.
         validation: Labelled chips that choose the checkpoint. Without them, the last one is the model.
         network: The name of a network, or your own `Network`, of which a copy is trained.
-        out: A new folder to save the run in.
+        out: A new folder to save the run in. It holds a checkpoint while training goes on.
+        resume: Go on from that checkpoint, with the same data and settings. A finished run is just loaded.
+        skip_bad: Go on past files that cannot be read, and record them.
         config: A TOML file of settings, which keyword arguments override.
         device: `cpu` or `cuda`. By default, CUDA if there is one.
         quiet: Print no notes and no progress.
@@ -57,20 +62,30 @@ def train(
     stored = {} if config is None else read_config(Path(config))
     settings = make_settings(stored | {name: value for name, value in choices.items() if value is not None})
     place = choose_device(device)
-    if out is not None:
-        run_folder.require_free(Path(out))
-    reporter = Reporter(quiet)
+    folder = None if out is None else Path(out)
+    if folder is not None:
+        run_folder.require_trainable(folder, resume)
+    elif resume:
+        raise SarlearnError("There is nothing to resume without `out`. Give the folder of the unfinished run.")
+    finished = folder is not None and run_folder.is_finished(folder)
+    reporter = Reporter(quiet or finished)
 
-    sources, labels, pools, checks = map(as_collections, (source, labeled, unlabeled, validation))
+    groups = [(source, True), (labeled, True), (unlabeled, False), (validation, True)]
+    sources, labels, pools, checks = read_groups(groups, skip_bad)
     with seeded(place, settings.seed, 0):
         inputs = assemble(sources, labels, pools, checks, settings, place, reporter.note)
-        untrained = build_network(settings, len(inputs.task.classes), custom)
-        method = METHODS[settings.method](inputs.task, untrained, settings, reporter.note)
-    outcome = fit(method, reporter)
-    with seeded(place, settings.seed, method.steps + 1):
-        model = _finish(method, inputs, outcome, reporter)
-    if out is not None:
-        model.save(out)
+    if folder is None:
+        return _train(inputs, settings, custom, reporter, None)
+    if finished:
+        _identity(inputs, settings).require_same(run_folder.read_record(folder), folder)
+        run_folder.tidy(folder)
+        Reporter(quiet).note(f"The run in {folder} was already finished.")
+        return load(folder, custom, place)
+    with run_folder.claimed(folder, resume):
+        checkpoints = Checkpoints(folder, _identity(inputs, settings))
+        with checkpoints.guarding():
+            model = _train(inputs, settings, custom, reporter, checkpoints)
+            run_folder.write(folder, model.record, model.module.state_dict(), model.history, model.evidence)
     return model
 
 
@@ -90,6 +105,25 @@ def load(folder: PathLike, network: Network | None = None, device: str | torch.d
     return Model(module.to(choose_device(device)), record, partial(run_folder.read_past, path.absolute()))
 
 
+def _identity(inputs: Inputs, settings: Settings) -> Identity:
+    counts = {role: len(chips) for role, chips in inputs.chips.items()}
+    return Identity(settings=settings.model_dump(), chip_counts=counts, data_fingerprint=inputs.fingerprint())
+
+
+def _train(
+    inputs: Inputs, settings: Settings, custom: Network | None, reporter: Reporter, checkpoints: Checkpoints | None
+) -> Model:
+    task = inputs.task
+    # First, so that a refusal does not wait for the method's set-up.
+    state = checkpoints.load() if checkpoints else None
+    with seeded(task.device, settings.seed, 0):
+        untrained = build_network(settings, len(task.classes), custom)
+        method = METHODS[settings.method](task, untrained, settings, reporter.note)
+    outcome = fit(method, reporter, checkpoints, state)
+    with seeded(task.device, settings.seed, method.steps + 1):
+        return _finish(method, inputs, outcome, reporter)
+
+
 def _finish(method: Method[Any], inputs: Inputs, outcome: Outcome, reporter: Reporter) -> Model:
     """Gather the model, its record and its evidence."""
     task, settings = method.task, method.settings
@@ -104,15 +138,15 @@ def _finish(method: Method[Any], inputs: Inputs, outcome: Outcome, reporter: Rep
     record = Record(
         classes=task.classes,
         preparation=inputs.preparation,
-        settings=settings.model_dump(),
+        spacing=inputs.spacing,
         seed=settings.seed,
         steps=method.steps,
         chosen_epoch=outcome.best_epoch,
-        chip_counts={role: len(chips) for role, chips in inputs.chips.items()},
-        data_fingerprint=inputs.fingerprint(),
         device=task.device.type,
         versions=library_versions(),
         notes=reporter.notes,
+        skipped=list(inputs.skipped),
+        **dict(_identity(inputs, settings)),
     )
     listed = [
         TrainingChip(role, *fields)

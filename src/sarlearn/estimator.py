@@ -10,6 +10,7 @@ from sklearn.metrics import accuracy_score
 from sklearn.utils.validation import check_is_fitted
 
 from sarlearn.api import train
+from sarlearn.chips.class_names import respell, spellings
 from sarlearn.chips.collection import UNKNOWN, Chips
 from sarlearn.chips.reading import ChipsLike, as_collections
 from sarlearn.errors import SarlearnError
@@ -56,7 +57,7 @@ class ChipClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             **(given.pop("settings", {}) | given),
         )
         # Models name classes by text; scikit-learn wants the values of `y` back, sorted.
-        originals = dict(zip(chips.labels, values, strict=True))
+        originals = dict(zip(respell(chips.labels, spellings(self.model_.classes)), values, strict=True))
         kind = next((type(originals[name]) for name in originals if name not in (None, UNKNOWN)), str)
         classes = np.array([originals[name] if name in originals else kind(name) for name in self.model_.classes])
         self.class_order_ = classes.argsort()

@@ -2,15 +2,17 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
-from typing import Any
+from dataclasses import asdict, dataclass, field
+from typing import Any, Unpack
 
 import numpy as np
 
 from sarlearn.analysis.metrics import auroc, calibration_error
+from sarlearn.chips.class_names import respell, spellings
 from sarlearn.chips.collection import Chips
 from sarlearn.chips.reading import ChipsLike, stream_chips
 from sarlearn.errors import SarlearnError, listing
+from sarlearn.model.intake import View
 from sarlearn.model.trained import Model
 
 
@@ -38,23 +40,29 @@ class Evaluation:
     """Test chips whose pixels and label the model was given. They flatter every figure."""
     in_pool: int
     """Test chips that were in the unlabelled pool. With any, the result is transductive."""
+    skipped: list[dict[str, str]] = field(default_factory=list)
+    """The path and cause of each bad file that `skip_bad` went past."""
+    notes: list[str] = field(default_factory=list)
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
 
 
-def evaluate(model: Model, chips: ChipsLike, keep_known: float | None = None) -> Evaluation:
-    """Score the model on chips that have labels."""
+def evaluate(
+    model: Model, chips: ChipsLike, keep_known: float | None = None, *, skip_bad: bool = False, **view: Unpack[View]
+) -> Evaluation:
+    """Score the model on chips that have labels, in any spelling. The other arguments are as for `predict`."""
     labels: list[str | None] = []
     digests: list[str] = []
 
     def noting_labels() -> Iterator[Chips]:
-        for batch in stream_chips(chips):
+        for batch in stream_chips(chips, skip_bad=skip_bad):
             labels.extend(batch.labels)
             digests.extend(batch.hashes)
             yield batch
 
-    predictions = model.predict_batches(noting_labels(), keep_known)
+    predictions = model.predict_batches(noting_labels(), keep_known, **view)
+    labels = respell(labels, spellings(model.classes, labels))
     if bare := [path for path, label in zip(predictions.paths, labels, strict=True) if label is None]:
         raise SarlearnError(
             f"{len(bare)} test chips have no class. Put each in a subfolder named for its class, "
@@ -67,7 +75,7 @@ def evaluate(model: Model, chips: ChipsLike, keep_known: float | None = None) ->
     if not known.any():
         raise SarlearnError(
             f"The test set has no class in common with the model. It has {', '.join(sorted(strangers))}; the model "
-            f"knows {', '.join(model.classes)}. Name the test folders as in training, or use `predict`."
+            f"knows {', '.join(model.classes)}. Match them with --rename OLD=NEW, or use `predict`."
         )
     guesses = predictions.probabilities.argmax(1)[known]
     correct = guesses == truth[known]
@@ -92,4 +100,6 @@ def evaluate(model: Model, chips: ChipsLike, keep_known: float | None = None) ->
         unknown_rejected=float(predictions.is_unknown[~known].mean()) if strangers else None,
         labelled_in_training=sum(digest in labelled for digest in digests),
         in_pool=sum(digest in pool for digest in digests),
+        skipped=[fault._asdict() for fault in predictions.skipped],
+        notes=list(predictions.notes),
     )

@@ -129,19 +129,19 @@ class _Pass:
         read = partial(read_file, variable=self.options.get("variable"))
         read_stack = lru_cache(_STACKS_KEPT_OPEN)(read)
         for entry in entries:
-            yield from self._chips_in(entry, read if entry.index is None else read_stack)
+            yield from self._chips_in(entry, read if entry.position is None else read_stack)
 
     def _chips_in(self, entry: Entry, read: Callable[[str], Contents]) -> Iterator[_Chip]:
         try:
             contents = read(entry.path)
             count = len(contents.stack)
-            if entry.index is not None and entry.index >= count:
-                raise ValueError(f"it has no chip #{entry.index}: its {count} chips count from #0")
+            if entry.position is not None and entry.position >= count:
+                raise ValueError(f"it has no chip #{entry.position}: its {count} chips count from #0")
         except ValueError as error:
             self.faults.append(Fault(entry.path, str(error)))
             return
         facts = entry.stated.over(contents.facts).over(entry.facts)
-        for index in range(count) if entry.index is None else [entry.index]:
+        for index in range(count) if entry.position is None else [entry.position]:
             path = entry.path if count == 1 else f"{entry.path}#{index}"
             label = self._label(entry, contents.labels[index] if contents.labels else None)
             if self.selection and not self.selection.wants(label, facts):
@@ -191,7 +191,7 @@ class _Pass:
 
     def _why_none(self) -> str:
         if self.left_out:
-            present = {
+            present: dict[str, set[object]] = {
                 "depression": {facts.depression and round(facts.depression) for _, facts in self.left_out},
                 "serial": {facts.serial for _, facts in self.left_out},
                 "class": {label for label, _ in self.left_out},

@@ -109,6 +109,12 @@ class Chips:
         bare.labels = (None,) * len(self)
         return bare
 
+    def with_images(self, images: Iterable[Image]) -> "Chips":
+        """The same chips in another form, such as resampled. They keep the `hashes` of their pixels as read."""
+        changed = copy.copy(self)
+        changed.hashes, changed.images = self.hashes, tuple(images)
+        return changed
+
     def renamed(self, names: Mapping[str, str]) -> "Chips":
         """With new class names for old ones. An old name matches in any spelling."""
         named = copy.copy(self)

@@ -14,7 +14,7 @@ class Entry(NamedTuple):
     """As far as they are known without the file's header."""
     folders: tuple[str, ...] = ()
     """Those between the given folder and the file."""
-    index: int | None = None
+    position: int | None = None
     """One chip of a stack. None means all."""
     stated: Facts = Facts()
     """The facts that the user gave, which outrank the header."""

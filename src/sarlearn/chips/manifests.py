@@ -47,7 +47,7 @@ def list_manifest(manifest: Path) -> Listing:
         named, facts = read_file_name(path.name)
         label = cells.get("label", named) or None
         facts = stated.over(facts).over(read_folder_names(path.parent.parts))
-        listing.entries.append(Entry(str(path), label, facts, index=index, stated=stated))
+        listing.entries.append(Entry(str(path), label, facts, position=index, stated=stated))
     return listing
 
 

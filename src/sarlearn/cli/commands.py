@@ -1,6 +1,7 @@
 """The commands: thin callers of the Python API."""
 
 import json
+import signal
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -9,17 +10,28 @@ import typer
 import sarlearn
 from sarlearn.cli import printing
 from sarlearn.cli.options import with_settings
+from sarlearn.cli.reading_options import ROLES, Reading, with_reading_options
 from sarlearn.errors import SarlearnError
 from sarlearn.settings import DEFAULT_METHOD, METHOD_SETTINGS
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
 Run = Annotated[Path, typer.Argument(metavar="RUN", help="A folder that `train` wrote.")]
-ChipsPath = Annotated[Path, typer.Argument(metavar="PATH", help="A folder of chips, or one chip.")]
+ChipsPath = Annotated[Path, typer.Argument(metavar="PATH", help="A folder of chips, a chip file, or a CSV manifest.")]
 Device = Annotated[str, typer.Option(help="cpu, cuda, or auto for CUDA if there is one.")]
 KeepKnown = Annotated[
     float | None,
     typer.Option(help="Share of known chips that `is_unknown` should let through.", show_default="as trained"),
+]
+ShadowSide = Annotated[
+    str | None,
+    typer.Option(metavar="SIDE", help="Where shadows point: up, right, down or left.", show_default="as trained"),
+]
+Spacing = Annotated[
+    float | None,
+    typer.Option(
+        metavar="X", help="Metres a pixel in these chips, if their files do not say.", show_default="as trained"
+    ),
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
@@ -51,6 +63,25 @@ def demo(
 
 
 @app.command()
+@with_reading_options
+def inspect(
+    path: ChipsPath,
+    as_json: AsJson = False,
+    chip_size: Annotated[int | None, typer.Option(metavar="N", help="The crop that targets should fit.")] = None,
+    *,
+    reading: Reading,
+) -> None:
+    """Count chips by class, size, type and angle, and find duplicates."""
+    inspection = sarlearn.inspect(reading.files(path), chip_size=chip_size)
+    printing.print_notes(inspection.notes)
+    if as_json:
+        print(json.dumps(inspection.to_dict()))
+    else:
+        printing.print_inspection(inspection)
+
+
+@app.command()
+@with_reading_options
 @with_settings
 def train(
     *,
@@ -65,39 +96,71 @@ def train(
     validation: Annotated[list[Path] | None, typer.Option(help="Labelled chips that choose the checkpoint.")] = None,
     config: Annotated[Path | None, typer.Option(help="A TOML file of settings. Options override it.")] = None,
     device: Device = "auto",
+    resume: Annotated[bool, typer.Option("--resume", help="Go on with the unfinished run in RUN.")] = False,
+    reading: Reading,
     **settings: Any,
 ) -> None:
-    """Train a classifier. Labelled chips lie in one subfolder a class. Chip options can be repeated."""
-    model = sarlearn.train(
-        source, labeled, unlabeled, validation=validation, out=out, method=method, config=config, device=device,
-        **settings,
-    )  # fmt: skip
+    """Train a classifier. Labelled chips lie in one subfolder a class, or are listed in a CSV manifest.
+
+    Chip options can be repeated. A reading option holds for one of them if it names it: --depression source=17.
+    """
+    paths = zip(ROLES, (source, labeled, unlabeled, validation), strict=True)
+    chips: dict[str, Any] = {role: [reading.files(path, role) for path in given or []] for role, given in paths}
+    try:
+        model = sarlearn.train(**chips, out=out, resume=resume, method=method, config=config, device=device, **settings)
+    except KeyboardInterrupt:
+        printing.print_notes([f"Stopped. To go on with the run in {out}, repeat the command with --resume."])
+        raise typer.Exit(128 + signal.SIGINT) from None
     printing.print_run(model, out)
 
 
 @app.command()
+@with_reading_options
 def predict(
     run: Run,
     path: ChipsPath,
     out: Annotated[Path, typer.Option(metavar="FILE.csv", help="The table to write, with one row a chip.")],
     keep_known: KeepKnown = None,
+    shadow: ShadowSide = None,
+    spacing: Spacing = None,
     device: Device = "auto",
+    *,
+    reading: Reading,
 ) -> None:
     """Classify chips."""
     if out.is_dir():
         raise SarlearnError(f"{out} is a folder. Give --out a file name, such as {out / 'predictions.csv'}.")
-    predictions = sarlearn.load(run, device=device).predict(path, keep_known)
+    if out.resolve() == path.resolve():
+        raise SarlearnError(f"{out} is the input, and would be lost. Give --out another name.")
+    model = sarlearn.load(run, device=device)
+    predictions = model.predict(reading.files(path), keep_known, **_view(shadow, spacing))
     predictions.to_csv(out)
-    printing.say(f"Wrote {len(predictions)} predictions to {out}; {predictions.is_unknown.sum()} chips look unknown.")
+    printing.print_notes(predictions.notes)
+    printing.print_predictions(predictions, out)
 
 
 @app.command()
+@with_reading_options
 def evaluate(
-    run: Run, path: ChipsPath, as_json: AsJson = False, keep_known: KeepKnown = None, device: Device = "auto"
+    run: Run,
+    path: ChipsPath,
+    as_json: AsJson = False,
+    keep_known: KeepKnown = None,
+    shadow: ShadowSide = None,
+    spacing: Spacing = None,
+    device: Device = "auto",
+    *,
+    reading: Reading,
 ) -> None:
-    """Score a run on chips that lie in one subfolder a class."""
-    evaluation = sarlearn.evaluate(sarlearn.load(run, device=device), path, keep_known)
+    """Score a run on labelled chips."""
+    model = sarlearn.load(run, device=device)
+    evaluation = sarlearn.evaluate(model, reading.files(path), keep_known, **_view(shadow, spacing))
+    printing.print_notes(evaluation.notes)
     if as_json:
         print(json.dumps(evaluation.to_dict()))
     else:
         printing.print_evaluation(evaluation)
+
+
+def _view(shadow: str | None, spacing: float | None) -> dict[str, Any]:
+    return {"shadow": shadow, "spacing": spacing, "check": True}

@@ -10,12 +10,22 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
+from sarlearn.errors import listing
+
 if TYPE_CHECKING:
-    from sarlearn import Evaluation, Model
+    from sarlearn import Evaluation, Inspection, Model, Predictions
+
+_MOST_VALUES = 20
 
 
 def say(text: str) -> None:
     _console().print(text, soft_wrap=True)
+
+
+def print_notes(notes: Iterable[str]) -> None:
+    """On standard error, since they are no result."""
+    for note in notes:
+        _console(stderr=True).print(note, soft_wrap=True)
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
@@ -34,14 +44,52 @@ def print_run(model: Model, folder: Path) -> None:
     if aside := model.evidence.set_aside():
         pool = model.record.chip_counts["unlabeled"]
         say(f"{len(aside)} of the pool's {pool} chips were set aside: see {folder / 'set_aside.csv'}.")
+    if model.record.skipped:
+        say(f"{len(model.record.skipped)} bad files were skipped: see {folder / 'skipped.csv'}.")
+
+
+def print_predictions(predictions: Predictions, table: Path) -> None:
+    from sarlearn.model.predictions import skipped_table
+
+    say(f"Wrote {len(predictions)} predictions to {table}; {predictions.is_unknown.sum()} chips look unknown.")
+    if predictions.skipped:
+        say(f"{len(predictions.skipped)} bad files were skipped: see {skipped_table(table)}.")
+
+
+def print_inspection(found: Inspection) -> None:
+    say(f"{found.chips} chips: {len(found.classes)} classes, and {found.unlabeled} chips with no label.")
+    if found.classes:
+        print_table(["Class", "Chips"], found.classes.items())
+    tallies = {
+        "Sizes": found.sizes,
+        "Formats": found.formats,
+        "Types": found.types,
+        "Metres a pixel": found.spacings,
+        "Depression angles": found.depressions,
+        "Serial numbers": found.serials,
+        "Domains": found.domains,
+    }
+    for name, counts in tallies.items():
+        shown = [f"{value} ({count})" for value, count in counts.items()]
+        more = f", and {len(shown) - _MOST_VALUES} more" if len(shown) > _MOST_VALUES else ""
+        say(f"{name}: {', '.join(shown[:_MOST_VALUES]) or 'not known'}{more}.")
+    azimuths = "{:.1f} to {:.1f} degrees".format(*found.azimuth_range) if found.azimuth_range else "not known"
+    say(f"Azimuths: {azimuths}.")
+    say(f"Look direction: {f'shadows point {found.shadow}' if found.shadow else 'no clear shadow'}.")
+    groups = [
+        " = ".join(f"{path} ({label or 'no label'})" for path, label in zip(same.paths, same.labels, strict=True))
+        for same in sorted(found.duplicates, key=lambda same: not same.conflicts)
+    ]
+    conflicts = len(found.conflicting_duplicates)
+    say(f"Duplicates: {len(groups)} groups, of which {conflicts} have conflicting labels.{listing(groups, 10)}")
 
 
 def print_evaluation(result: Evaluation) -> None:
     say(f"Accuracy: {result.accuracy:.2%} on {result.known_chips} chips of known classes.")
     kind = "transductive" if result.in_pool else "inductive"
     say(f"Of {result.chips} test chips, {result.in_pool} were in the unlabelled pool, so this is {kind}.")
-    if result.labelled_in_training:
-        say(f"{result.labelled_in_training} were labelled in training, which flatters every figure.")
+    flattery = ", which flatters every figure" if result.labelled_in_training else ""
+    say(f"{result.labelled_in_training} were labelled in training{flattery}.")
     rows = (
         [name, sum(counts), f"{result.per_class_accuracy[name]:.2%}", *counts]
         for name, counts in zip(result.classes, result.confusion_matrix, strict=True)
@@ -63,5 +111,5 @@ def print_demo(accuracies: dict[str, float], folder: Path | None) -> None:
         say(f"The chips and the adapted run are in {folder}.")
 
 
-def _console(width: int | None = None) -> Console:
-    return Console(markup=False, emoji=False, highlight=False, width=width)
+def _console(width: int | None = None, stderr: bool = False) -> Console:
+    return Console(markup=False, emoji=False, highlight=False, width=width, stderr=stderr)

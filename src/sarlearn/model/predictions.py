@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from sarlearn.errors import Fault
 from sarlearn.files import write_table
 
 COLUMNS = ("path", "label", "confidence", "unknown_score", "is_unknown")
@@ -23,6 +24,9 @@ class Predictions:
     unknown_score: NDArray[np.float32]
     """Higher means less like any known class."""
     unknown_threshold: float
+    skipped: tuple[Fault, ...] = ()
+    """The bad files that `skip_bad` went past."""
+    notes: tuple[str, ...] = ()
 
     def __len__(self) -> int:
         return len(self.paths)
@@ -46,8 +50,15 @@ class Predictions:
         return zip(self.paths, *(column.tolist() for column in columns), strict=True)
 
     def to_csv(self, path: str | os.PathLike[str]) -> None:
+        """Write the table. Any skipped files are listed beside it, in `skipped_table(path)`."""
         rows = (
             (chip, label, round(confidence, 6), float(f"{score:.6g}"), str(unknown).lower())
             for chip, label, confidence, score, unknown in self.rows()
         )
         write_table(Path(path), COLUMNS, rows)
+        if self.skipped:
+            write_table(skipped_table(path), Fault._fields, self.skipped)
+
+
+def skipped_table(predictions: str | os.PathLike[str]) -> Path:
+    return Path(predictions).with_suffix(".skipped.csv")

@@ -2,30 +2,59 @@
 
 import platform
 from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel
 
 from sarlearn.chips.preparing import Preparation
+from sarlearn.errors import Fault, SarlearnError, listing
 
 FORMAT_VERSION = 1
 
 
-class Record(BaseModel):
+class Identity(BaseModel):
+    """What makes two runs the same run."""
+
+    settings: dict[str, Any]
+    chip_counts: dict[str, int]
+    data_fingerprint: str
+
+    def require_same(self, earlier: "Identity", folder: Path) -> None:
+        changes = [
+            f"{name} was {earlier.settings[name]}, and is now {value}"
+            for name, value in self.settings.items()
+            if earlier.settings.get(name, value) != value
+        ]
+        if earlier.data_fingerprint != self.data_fingerprint:
+            changes += [
+                f"the data has changed: {role} had {earlier.chip_counts.get(role, 0)} chips, and now has {count}"
+                for role, count in self.chip_counts.items()
+                if earlier.chip_counts.get(role, 0) != count
+            ] or ["the data has changed: some chips have other pixels, labels or spacings"]
+        if changes:
+            raise SarlearnError(
+                f"Cannot resume {folder}: it was started with other data or settings. Give the same ones as "
+                f"before, or train into a new folder:{listing(changes)}"
+            )
+
+
+class Record(Identity):
     format_version: int = FORMAT_VERSION
     classes: tuple[str, ...]
     preparation: Preparation
-    settings: dict[str, Any]
+    spacing: float | None = None
+    """Metres a pixel that chips are brought to. None means that it is not known, and nothing is resampled."""
     seed: int
     steps: int
     """The optimiser steps that were taken."""
     chosen_epoch: int | None
     """The epoch that the validation set chose. None means the last, with no validation set."""
-    chip_counts: dict[str, int]
-    data_fingerprint: str
     device: str
     versions: dict[str, str]
     notes: list[str]
+    skipped: list[Fault] = []
+    """The bad files that training went past."""
 
 
 def library_versions() -> dict[str, str]:

@@ -2,17 +2,19 @@
 
 import json
 import os
+import shutil
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+from filelock import FileLock, Timeout
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save
 from torch import Tensor
 
-from sarlearn.errors import SarlearnError
-from sarlearn.files import atomically, write_table
+from sarlearn.errors import Fault, SarlearnError
+from sarlearn.files import SCRATCH_PREFIX, atomically, write_table
 from sarlearn.model.evidence import Evidence, TrainingChip
 from sarlearn.model.record import FORMAT_VERSION, Record
 
@@ -22,15 +24,59 @@ HISTORY = "history.json"
 CHIPS = "chips.json"
 EVIDENCE = "evidence.safetensors"
 SET_ASIDE = "set_aside.csv"
+SKIPPED = "skipped.csv"
+CHECKPOINT = "checkpoint.safetensors"
+LOCK = ".lock"
 
 
 def require_free(folder: Path) -> None:
-    """Check that a run can be written here. Done before training too, so that no work is lost."""
-    if folder.exists() and not (folder.is_dir() and not any(folder.iterdir())):
-        raise SarlearnError(f"{folder} already exists, and a run is never written over. Choose a new folder.")
-    parent = next(place for place in folder.resolve().parents if place.exists())
-    if not (parent.is_dir() and os.access(parent, os.W_OK | os.X_OK)):
-        raise SarlearnError(f"Cannot make {folder}: {parent} is not a folder that can be written. Choose another.")
+    """Check that a whole run can be put here."""
+    _require_no_run(folder)
+    if folder.exists() and any(folder.iterdir()):
+        raise SarlearnError(f"{folder} is in use by another run. Choose a new folder.")
+
+
+def require_trainable(folder: Path, resume: bool) -> None:
+    """Check that training can start or go on here. Done before the chips are read, to answer at once."""
+    if resume and is_finished(folder):
+        return
+    if (folder / LOCK).exists():
+        with _locked(folder):
+            pass
+    if not (resume and (folder / CHECKPOINT).exists()):
+        _require_no_run(folder)
+
+
+def is_finished(folder: Path) -> bool:
+    return (folder / RECORD).is_file()
+
+
+@contextmanager
+def claimed(folder: Path, resume: bool) -> Iterator[None]:
+    """Hold the folder for one run. The system frees the lock when a process dies."""
+    made = not folder.exists()
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        with _locked(folder):
+            try:
+                if not (resume and (folder / CHECKPOINT).exists()):
+                    _require_no_run(folder)  # Another run may have come while the chips were read.
+                for scratch in folder.glob(f"{SCRATCH_PREFIX}*"):
+                    shutil.rmtree(scratch, ignore_errors=True)
+                yield
+            finally:
+                tidy(folder)
+    finally:
+        if made:
+            with suppress(OSError):
+                folder.rmdir()  # Fails unless it is empty.
+
+
+def tidy(folder: Path) -> None:
+    """Remove the lock, and the checkpoint of a run that is finished."""
+    for name in (CHECKPOINT, LOCK) if is_finished(folder) else (LOCK,):
+        with suppress(OSError):
+            (folder / name).unlink()
 
 
 def write(
@@ -40,29 +86,45 @@ def write(
     history: list[dict[str, Any]],
     evidence: Evidence,
 ) -> None:
-    require_free(folder)
-    with atomically(folder) as draft:
-        draft.mkdir()
-        (draft / RECORD).write_text(json.dumps(record.model_dump(), indent=2) + "\n")
-        (draft / HISTORY).write_text(_one_a_line(history))
-        (draft / CHIPS).write_text(_one_a_line([chip._asdict() for chip in evidence.chips]))
-        for name, tensors in ((WEIGHTS, weights), (EVIDENCE, evidence.tensors)):
-            (draft / name).write_bytes(save({key: t.cpu().contiguous().clone() for key, t in tensors.items()}))
-        write_table(draft / SET_ASIDE, ["path"], ([path] for path in evidence.set_aside()))
+    """Write a run's files into a folder. The record comes last, since it marks the run as finished."""
+    write_tensors(folder / WEIGHTS, weights)
+    write_tensors(folder / EVIDENCE, evidence.tensors)
+    write_table(folder / SET_ASIDE, ["path"], ([path] for path in evidence.set_aside()))
+    if record.skipped:
+        write_table(folder / SKIPPED, Fault._fields, record.skipped)
+    texts = {
+        HISTORY: _one_a_line(history),
+        CHIPS: _one_a_line([chip._asdict() for chip in evidence.chips]),
+        RECORD: json.dumps(record.model_dump(), indent=2) + "\n",
+    }
+    for name, text in texts.items():
+        with atomically(folder / name) as draft:
+            draft.write_text(text)
+
+
+def write_tensors(path: Path, tensors: Mapping[str, Tensor], metadata: dict[str, str] | None = None) -> None:
+    with atomically(path) as draft:
+        draft.write_bytes(save({key: tensor.cpu().contiguous().clone() for key, tensor in tensors.items()}, metadata))
 
 
 def read_record(folder: Path) -> Record:
-    if not (folder / RECORD).is_file():
+    if not is_finished(folder):
+        if (folder / CHECKPOINT).exists():
+            raise SarlearnError(f"The run in {folder} is not finished. Repeat its `train` command with --resume.")
         cause = f"it has no {RECORD}" if folder.exists() else "it does not exist"
         raise SarlearnError(f"{folder} is not a run folder: {cause}. Give the folder that `sarlearn train` wrote.")
     with reading(folder / RECORD):
         fields = json.loads((folder / RECORD).read_bytes())
-        if fields["format_version"] > FORMAT_VERSION:
-            raise SarlearnError(
-                f"{folder} has format {fields['format_version']}, and this sarlearn reads up to {FORMAT_VERSION}. "
-                "Upgrade sarlearn."
-            )
+        require_known_format(fields, folder)
         return Record(**fields)
+
+
+def require_known_format(fields: Mapping[str, Any], path: Path) -> None:
+    if fields["format_version"] > FORMAT_VERSION:
+        raise SarlearnError(
+            f"{path} has format {fields['format_version']}, and this sarlearn reads up to {FORMAT_VERSION}. "
+            "Upgrade sarlearn."
+        )
 
 
 def read_weights(folder: Path) -> dict[str, Tensor]:
@@ -88,6 +150,31 @@ def reading(path: Path) -> Iterator[None]:
         raise
     except (OSError, ValueError, KeyError, TypeError, SafetensorError) as error:
         raise SarlearnError(f"{path} is missing or damaged ({error}). Restore it, or train again.") from None
+
+
+def _require_no_run(folder: Path) -> None:
+    if (folder / CHECKPOINT).exists() and not is_finished(folder):
+        raise SarlearnError(f"{folder} holds an unfinished run. Add --resume to go on with it, or choose a new folder.")
+    if folder.exists() and not (folder.is_dir() and all(map(_is_leftover, folder.iterdir()))):
+        raise SarlearnError(f"{folder} already exists, and a run is never written over. Choose a new folder.")
+    parent = next(place for place in folder.resolve().parents if place.exists())
+    if not (parent.is_dir() and os.access(parent, os.W_OK | os.X_OK)):
+        raise SarlearnError(f"Cannot make {folder}: {parent} is not a folder that can be written. Choose another.")
+
+
+def _is_leftover(path: Path) -> bool:
+    """What a run leaves when it is killed before its first checkpoint."""
+    return path.name == LOCK or path.name.startswith(SCRATCH_PREFIX)
+
+
+@contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    try:
+        held = FileLock(folder / LOCK).acquire(timeout=0)
+    except Timeout:
+        raise SarlearnError(f"{folder} is in use by another run. Wait for it, or choose a new folder.") from None
+    with held:
+        yield
 
 
 def _one_a_line(entries: list[dict[str, Any]]) -> str:

@@ -4,7 +4,7 @@ import copy
 from collections.abc import Callable, Iterable
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 import torch
@@ -15,10 +15,12 @@ from sarlearn.chips.collection import Chips
 from sarlearn.chips.preparing import prepare
 from sarlearn.chips.reading import ChipsLike, PathLike, stream_chips
 from sarlearn.errors import SarlearnError
+from sarlearn.files import atomically
 from sarlearn.hardware import exact_arithmetic
 from sarlearn.model import run_folder
 from sarlearn.model.classifier import Classifier
 from sarlearn.model.evidence import Evidence
+from sarlearn.model.intake import Intake, View
 from sarlearn.model.judges import in_batches
 from sarlearn.model.predictions import Predictions
 from sarlearn.model.record import Record
@@ -65,21 +67,36 @@ class Model:
     def _past(self) -> tuple[list[dict[str, Any]], Evidence]:
         return self._read_past()  # Read late, since predicting needs none of it.
 
-    def predict(self, chips: ChipsLike, keep_known: float | None = None) -> Predictions:
-        """Classify chips. `keep_known` is the share of known chips that `is_unknown` should let through."""
-        return self.predict_batches(stream_chips(chips), keep_known)
+    def predict(
+        self, chips: ChipsLike, keep_known: float | None = None, *, skip_bad: bool = False, **view: Unpack[View]
+    ) -> Predictions:
+        """Classify chips.
 
-    def predict_batches(self, batches: Iterable[Chips], keep_known: float | None = None) -> Predictions:
+        Args:
+            keep_known: The share of known chips that `is_unknown` should let through.
+            skip_bad: Go on past files that cannot be read, and list them in `skipped`.
+            **view: `shadow` and `spacing`, for chips that differ from the working domain's, and `check`. See `View`.
+        """
+        return self.predict_batches(_unlabelled(chips, skip_bad), keep_known, **view)
+
+    def predict_batches(
+        self, batches: Iterable[Chips], keep_known: float | None = None, **view: Unpack[View]
+    ) -> Predictions:
         if keep_known is None:
             keep_known = self.settings.keep_known
         if not 0 < keep_known <= 1:
             raise SarlearnError(f"keep_known is a share above 0 and up to 1, such as 0.95. It cannot be {keep_known}.")
-        paths, (probabilities, scores) = self._apply(self.module.judge, batches)
-        return Predictions(paths, self.classes, probabilities, scores, self.module.threshold(keep_known))
+        intake = Intake(self.record, **view)
+        probabilities, scores = self._apply(self.module.judge, batches, intake)
+        threshold = self.module.threshold(keep_known)
+        return Predictions(
+            tuple(intake.paths), self.classes, probabilities, scores, threshold, tuple(intake.skipped), intake.notes()
+        )
 
-    def features(self, chips: ChipsLike) -> NDArray[np.float32]:
+    def features(self, chips: ChipsLike, **view: Unpack[View]) -> NDArray[np.float32]:
         """The network's features, one row a chip."""
-        return self._apply(self.module.judge.network.features_and_logits, stream_chips(chips))[1][0]
+        compute = self.module.judge.network.features_and_logits
+        return self._apply(compute, _unlabelled(chips, skip_bad=False), Intake(self.record, **view))[0]
 
     def at_last_checkpoint(self) -> "Model":
         """The model that training ended with, where a validation set chose another."""
@@ -93,18 +110,23 @@ class Model:
 
     def save(self, folder: PathLike) -> None:
         """Write a run folder, whole or not at all. It is never written over an earlier run."""
-        run_folder.write(Path(folder), self.record, self.module.state_dict(), self.history, self.evidence)
+        run_folder.require_free(Path(folder))
+        with atomically(Path(folder)) as draft:
+            run_folder.write(draft, self.record, self.module.state_dict(), self.history, self.evidence)
 
     def _apply(
-        self, compute: Callable[[Tensor], tuple[Tensor, ...]], batches: Iterable[Chips]
-    ) -> tuple[tuple[str, ...], list[NDArray[np.float32]]]:
-        paths: list[str] = []
+        self, compute: Callable[[Tensor], tuple[Tensor, ...]], batches: Iterable[Chips], intake: Intake
+    ) -> list[NDArray[np.float32]]:
         outputs = []
-        for chips in filter(len, batches):
+        for chips in filter(len, map(intake.admit, batches)):
             with exact_arithmetic():
-                images = prepare(chips.images, self.module.preparer.preparation, self.module.known_scores.device)
+                images = prepare(chips.images, intake.preparation, self.module.known_scores.device)
                 outputs.append([output.cpu() for output in in_batches(compute, images)])
-            paths += chips.paths
-        if not paths:
+        if not outputs:
             raise SarlearnError("No chips were given. Give a path, Chips or an array of images.")
-        return tuple(paths), [torch.cat(parts).numpy() for parts in zip(*outputs, strict=True)]
+        return [torch.cat(parts).numpy() for parts in zip(*outputs, strict=True)]
+
+
+def _unlabelled(chips: ChipsLike, skip_bad: bool) -> Iterable[Chips]:
+    """Each file gets its own row, so no layout can mislead."""
+    return stream_chips(chips, labels=False, strict=False, skip_bad=skip_bad)

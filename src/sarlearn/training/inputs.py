@@ -8,10 +8,14 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from sarlearn.chips import limits
+from sarlearn.chips.class_names import spellings
 from sarlearn.chips.collection import UNKNOWN, Chips
+from sarlearn.chips.extent import cut_off_warning
 from sarlearn.chips.preparing import Preparation, prepare
+from sarlearn.chips.resampling import common_spacing, resample_with_note
 from sarlearn.chips.settling import settle
-from sarlearn.errors import SarlearnError, listing
+from sarlearn.errors import Fault, SarlearnError, listing
 from sarlearn.settings import Settings
 from sarlearn.training.task import Labelled, Task
 
@@ -23,10 +27,16 @@ class Inputs:
     """That of the domain which the model will work in."""
     chips: dict[str, Chips]
     """The chips of each role, in the task's order."""
+    spacing: float | None = None
+    """Metres a pixel in the working domain, if that is known."""
+    skipped: tuple[Fault, ...] = ()
 
     def fingerprint(self) -> str:
-        """A digest of the pixels, labels and roles. Names and order do not enter it."""
-        content = {role: [chips.hashes, chips.labels] for role, chips in self.chips.items()}
+        """A digest of the pixels, labels, spacings and roles. Names and order do not enter it."""
+        content = {
+            role: [chips.hashes, chips.labels, [facts.spacing for facts in chips.facts]]
+            for role, chips in self.chips.items()
+        }
         return hashlib.sha256(json.dumps(content).encode()).hexdigest()
 
 
@@ -56,19 +66,29 @@ def assemble(
     device: torch.device,
     note: Callable[[str], None],
 ) -> Inputs:
+    everything = Chips.join([*source, *labeled, *unlabeled, *validation])
+    if len(everything) > limits.MOST_CHIPS:
+        raise SarlearnError(f"There are {len(everything):,} chips, and a run takes {limits.MOST_CHIPS:,}. Give fewer.")
+    for text in everything.notes:
+        note(text)
     for chips in (*source, *labeled, *validation):
         _require_labels(chips)
+    source, labeled, validation = _spelt_alike([source, labeled, validation], note)
     classes = _classes(Chips.join([*source, *labeled]))
     # The largest pool comes first, to be the reference for look direction.
     pools = sorted((chips.without_labels() for chips in unlabeled), key=len, reverse=True)
     given = {"pool": pools, "labeled": labeled, "validation": validation, "source": source}
     collections = [(role, chips) for role, group in given.items() for chips in group if len(chips)]
+    collections, spacing = _at_one_spacing(collections, settings, note)
     preparations = settle(
         [chips for role, chips in collections if role != "source"],
         [chips for role, chips in collections if role == "source"],
         settings,
         note,
     )
+    for (_, chips), preparation in zip(collections, preparations, strict=True):
+        if warning := cut_off_warning(chips, preparation.chip_size):
+            note(warning)
 
     def gather(*roles: str) -> _Prepared:
         parts = [(c, how) for (role, c), how in zip(collections, preparations, strict=True) if role in roles]
@@ -99,7 +119,34 @@ def assemble(
         pool=parts["unlabeled"].images,
         validation=parts["validation"].labelled(classes),
     )
-    return Inputs(task, preparations[0], {role: part.chips for role, part in parts.items()})
+    chips_by_role = {role: part.chips for role, part in parts.items()}
+    return Inputs(task, preparations[0], chips_by_role, spacing, everything.skipped)
+
+
+def _spelt_alike(groups: Sequence[Sequence[Chips]], note: Callable[[str], None]) -> list[list[Chips]]:
+    """Spell each class as the first collection that has it does."""
+    names = spellings(*(chips.labels for group in groups for chips in group))
+    if changes := [f"{old} is {new}" for old, new in names.items() if old != new]:
+        note(f"Class names that are taken as one: {', '.join(changes)}.")
+    return [[chips.renamed(names) for chips in group] for group in groups]
+
+
+def _at_one_spacing(
+    collections: Sequence[tuple[str, Chips]], settings: Settings, note: Callable[[str], None]
+) -> tuple[list[tuple[str, Chips]], float | None]:
+    """The collections at the working domain's spacing, and that spacing."""
+    working = [chips for role, chips in collections if role != "source"]
+    own = common_spacing(working, settings.spacing) if working else settings.spacing
+    sources = common_spacing([chips for role, chips in collections if role == "source"], settings.source_spacing)
+    if working and sources and not own:
+        note(
+            f"The source has {sources:.3g} m pixels, and the other chips do not say theirs. "
+            "They are taken to be the same: if not, give --spacing."
+        )
+    target = own or sources
+    stated = {role: settings.source_spacing if role == "source" else settings.spacing for role, _ in collections}
+    resampled = [(role, resample_with_note(chips, target, stated[role], note)) for role, chips in collections]
+    return resampled, own if working else target
 
 
 def _require_labels(chips: Chips) -> None:
@@ -107,7 +154,8 @@ def _require_labels(chips: Chips) -> None:
     if bare:
         raise SarlearnError(
             f"{len(bare)} of the {len(chips)} chips in {chips.origin} have no class. Put each in a subfolder "
-            f"named for its class (for arrays, pass labels), or give them as unlabeled chips:{listing(bare, 5)}"
+            "named for its class (--class-level says which folder that is; for arrays, pass labels), "
+            f"or give them as unlabeled chips:{listing(bare, 5)}"
         )
 
 

@@ -3,7 +3,6 @@
 import copy
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
 from typing import Any
 
 import torch
@@ -14,33 +13,40 @@ from sarlearn.hardware import Replayed, seeded
 from sarlearn.model.evidence import reduce_features
 from sarlearn.reporting import Reporter
 from sarlearn.training.averaging import WeightAverage, decay_for
+from sarlearn.training.checkpoints import Checkpoints, Outcome, State
 from sarlearn.training.method import Method, Stage
 
 _RISING_SHARE = 0.15
 
 
-@dataclass
-class Outcome:
-    """What training has given so far, besides the method's own state."""
+def fit(
+    method: Method[Any], reporter: Reporter, checkpoints: Checkpoints | None = None, state: State | None = None
+) -> Outcome:
+    """Run the method's stages, from a saved state if one is given.
 
-    history: list[dict[str, Any]] = field(default_factory=list)
-    snapshots: dict[str, Tensor] = field(default_factory=dict)
-    """Every training chip's features and probabilities after each stage."""
-    best_weights: dict[str, Tensor] = field(default_factory=dict)
-    """Those of the epoch that did best on the validation set; the latest of equals."""
-    best_epoch: int | None = None
-
-
-def fit(method: Method[Any], reporter: Reporter) -> Outcome:
-    """Run the method's stages. Each epoch draws from its own seed, so it depends only on the state before it."""
+    Each epoch draws from its own seed, so it depends only on the state before it.
+    """
     task, settings = method.task, method.settings
     stepper = _Stepper(method)
     outcome = Outcome()
-    done = 0
+    if state:
+        stepper.restore(state)
+        outcome, reporter.notes[:] = state.outcome, state.notes
+        reporter.console.print(f"Resuming from step {outcome.steps} of {method.steps}.")
+
+    def save_if_due() -> None:
+        if checkpoints and (checkpoints.is_due() or outcome.steps == method.steps):
+            checkpoints.save(State(method.state_dict(), stepper.optimiser_state(), outcome, reporter.notes))
+
+    save_if_due()  # At once, so that a disk which cannot take it is found before any work.
+    done = outcome.steps
     with reporter.progress(method.steps) as show:
-        for stage in method.stages:
+        for stage, ends in _epoch_ends(method.stages):
             step = stepper.for_stage(stage)
-            for steps in _epoch_lengths(stage):
+            for end in ends:
+                if end <= done:
+                    continue
+                steps = end - done
                 with seeded(task.device, settings.seed, done + 1):
                     figures = method.begin_epoch(stage)
                     for _ in range(steps):
@@ -52,16 +58,25 @@ def fit(method: Method[Any], reporter: Reporter) -> Outcome:
                     outcome.history.append(epoch | figures)
                     if len(task.validation):
                         _validate(method, outcome)
-            with seeded(task.device, settings.seed, done):
-                features, probabilities = method.look_at(task.all_images())
-                outcome.snapshots[f"features/{stage.name}"] = reduce_features(features)
-                outcome.snapshots[f"probabilities/{stage.name}"] = probabilities
+                if end == ends[-1]:
+                    with seeded(task.device, settings.seed, done):
+                        _take_snapshot(method, stage, outcome)
+                save_if_due()
     return outcome
 
 
-def _epoch_lengths(stage: Stage) -> Iterator[int]:
-    for start in range(0, stage.steps, stage.epoch_steps):
-        yield min(stage.epoch_steps, stage.steps - start)
+def _epoch_ends(stages: list[Stage]) -> Iterator[tuple[Stage, list[int]]]:
+    """Each stage, and the count of all steps at the end of each of its epochs."""
+    start = 0
+    for stage in stages:
+        yield stage, [*range(start + stage.epoch_steps, start + stage.steps, stage.epoch_steps), start + stage.steps]
+        start += stage.steps
+
+
+def _take_snapshot(method: Method[Any], stage: Stage, outcome: Outcome) -> None:
+    features, probabilities = method.look_at(method.task.all_images())
+    outcome.snapshots[f"features/{stage.name}"] = reduce_features(features)
+    outcome.snapshots[f"probabilities/{stage.name}"] = probabilities
 
 
 def _validate(method: Method[Any], outcome: Outcome) -> None:
@@ -80,8 +95,9 @@ class _Stepper:
         settings, device = method.settings, method.task.device
         self.method = method
         self.rate = torch.tensor(settings.learning_rate, device=device)
+        self.trained = {name: weights for name, weights in method.named_parameters() if weights.requires_grad}
         self.optimiser = torch.optim.AdamW(
-            [weights for weights in method.parameters() if weights.requires_grad],
+            self.trained.values(),
             lr=self.rate,
             weight_decay=settings.weight_decay,
             fused=True,
@@ -89,6 +105,26 @@ class _Stepper:
         )
         self.average = method.teacher and WeightAverage(method.teacher, method.network, decay_for(method.steps))
         self.sums: dict[str, Tensor] = {}
+
+    def optimiser_state(self) -> dict[str, Tensor]:
+        return {
+            f"{kind}/{name}": tensor
+            for name, weights in self.trained.items()
+            for kind, tensor in self.optimiser.state.get(weights, {}).items()
+        }
+
+    def restore(self, state: State) -> None:
+        """Load in place, since the optimiser and the moving average hold references."""
+        try:
+            self.method.load_state_dict(state.method)
+        except RuntimeError as error:
+            raise SarlearnError(f"The checkpoint is of another network than this one: {error}") from None
+        for key, saved in state.optimiser.items():
+            kind, _, name = key.partition("/")
+            weights = self.trained[name]
+            # The fused step needs each moment in the memory layout of its weights.
+            tensor = saved.to(weights.device) if kind == "step" else torch.empty_like(weights).copy_(saved)
+            self.optimiser.state[weights][kind] = tensor
 
     def for_stage(self, stage: Stage) -> Callable[[], None]:
         self.sums = {}

@@ -21,7 +21,7 @@ def read(file: BinaryIO, variable: str | None) -> Contents:
 
     # sarkit's NitfReader refuses all but a few SICD versions, so this uses the NITF parser beneath it.
     with complaints_of("jbpy"):
-        nitf = jbpy.Jbp().load(file)
+        nitf = jbpy.Jbp().load(file)  # type: ignore[no-untyped-call, arg-type]
 
     def bytes_of(part: jbpy.core.BinaryPlaceholder) -> bytes:
         file.seek(part.get_offset())

@@ -19,7 +19,8 @@ _UTM_CODES = range(32601, 32761)
 
 def read(file: BinaryIO, variable: str | None) -> Contents:
     with complaints_of("tifffile") as errors, tifffile.TiffFile(file) as tiff:
-        pages = [page.aspage() for page in tiff.pages if not (page.keyframe.is_reduced or page.keyframe.is_mask)]
+        every_page = (page.aspage() for page in tiff.pages)
+        pages = [page for page in every_page if not (page.is_reduced or page.is_mask)]
         # tifffile logs a broken chain of pages, and would go on with those before the break.
         if errors or not pages:
             raise ValueError(f"it is truncated or corrupt ({errors[0] if errors else 'it has no page'})")
