@@ -67,7 +67,7 @@ def train(
         run_folder.require_trainable(folder, resume)
     elif resume:
         raise SarlearnError("There is nothing to resume without `out`. Give the folder of the unfinished run.")
-    finished = folder is not None and run_folder.is_finished(folder)
+    finished = resume and folder is not None and run_folder.is_finished(folder)
     reporter = Reporter(quiet or finished)
 
     groups = [(source, True), (labeled, True), (unlabeled, False), (validation, True)]

@@ -8,6 +8,10 @@ class SarlearnError(ValueError):
     """Something is wrong with the input. The message gives the cause and the remedy."""
 
 
+class BadChipError(ValueError):
+    """Why a file holds no chip, in words that follow its path. It becomes a `Fault`."""
+
+
 class Fault(NamedTuple):
     """A file that gave no chip, and why."""
 

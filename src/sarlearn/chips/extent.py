@@ -23,8 +23,8 @@ def cut_off_warning(chips: Chips, chip_size: int) -> str | None:
         return None
     enough = 16 * math.ceil(np.quantile(spans, 0.9) * 1.1 / 16)
     return (
-        f"{chips.origin}: in {len(spans)} of {len(sample)} chips looked at, the {chip_size}-pixel crop seems to cut off "
-        f"part of the target. To keep it, train with --chip-size {enough}."
+        f"{chips.origin}: in {len(spans)} of {len(sample)} chips looked at, the {chip_size}-pixel crop seems to cut "
+        f"off part of the target. To keep it, train with --chip-size {enough}."
     )
 
 

@@ -33,18 +33,19 @@ def find_classes(places: Collection[Folders]) -> dict[Folders, str | None]:
     nested = [set(names) for names in candidates.values() if names]
     # A folder on every path, such as an unpacked archive's, tells no classes apart.
     shared = set.intersection(*nested) if nested else set()
+    is_one_class = len(set(candidates.values()) - {()}) == 1
     classes: dict[Folders, str | None] = {}
     open_places: dict[Folders, Folders] = {}
     for place, names in candidates.items():
-        known = [name for name in names if class_key(name) in PUBLIC_CLASSES or name.casefold() == UNKNOWN]
+        known = [name for name in names if class_key(name) in PUBLIC_CLASSES]
         telling = tuple(name for name in names if name not in shared)
-        if len({class_key(name) for name in known}) == 1:
-            classes[place] = UNKNOWN if UNKNOWN in map(str.casefold, known) else known[-1]
-        elif UNKNOWN in map(str.casefold, known):
+        if UNKNOWN in map(str.casefold, telling or names):
             classes[place] = UNKNOWN
+        elif len({class_key(name) for name in known}) == 1:
+            classes[place] = known[-1]
         elif len(telling) > 1:
             open_places[place] = telling
-        elif telling or len(set(candidates.values()) - {()}) == 1:
+        elif telling or is_one_class:
             classes[place] = (telling or names or (None,))[-1]
         else:
             classes[place] = None

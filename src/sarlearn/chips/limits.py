@@ -1,5 +1,7 @@
 """How much is read. Readers check these against a file's header, before they decode anything."""
 
+from sarlearn.errors import BadChipError
+
 MOST_SIDE = 1536
 MOST_PIXELS_IN_A_CHIP = MOST_SIDE**2
 """Above the largest chips in use, and below an MSTAR scene."""
@@ -9,13 +11,13 @@ MOST_PIXELS_UNPACKED = 2**32
 
 
 def check_size(height: int, width: int, count: int = 1, unpacked: bool = True) -> None:
-    """Raise ValueError with the cause if `count` chips of this size are too much."""
+    """Raise BadChipError with the cause if `count` chips of this size are too much."""
     if height * width > MOST_PIXELS_IN_A_CHIP:
-        raise ValueError(
+        raise BadChipError(
             f"at {height} x {width} pixels it is a scene, not a chip (the limit is {MOST_PIXELS_IN_A_CHIP:,} pixels, "
             f"or {MOST_SIDE} x {MOST_SIDE}); cut chips out of it"
         )
     if count > MOST_CHIPS:
-        raise ValueError(f"it holds {count:,} chips, and the limit is {MOST_CHIPS:,}")
+        raise BadChipError(f"it holds {count:,} chips, and the limit is {MOST_CHIPS:,}")
     if unpacked and count * height * width > MOST_PIXELS_UNPACKED:
-        raise ValueError(f"it unpacks to more than {MOST_PIXELS_UNPACKED:,} pixels; split it, or save it as .npy")
+        raise BadChipError(f"it unpacks to more than {MOST_PIXELS_UNPACKED:,} pixels; split it, or save it as .npy")

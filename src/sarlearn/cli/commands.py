@@ -105,8 +105,8 @@ def train(
     Chip options can be repeated. A reading option holds for one of them if it names it: --depression source=17.
     """
     paths = zip(ROLES, (source, labeled, unlabeled, validation), strict=True)
-    chips: dict[str, Any] = {role: [reading.files(path, role) for path in given or []] for role, given in paths}
     try:
+        chips: dict[str, Any] = {role: [reading.files(path, role) for path in given or []] for role, given in paths}
         model = sarlearn.train(**chips, out=out, resume=resume, method=method, config=config, device=device, **settings)
     except KeyboardInterrupt:
         printing.print_notes([f"Stopped. To go on with the run in {out}, repeat the command with --resume."])

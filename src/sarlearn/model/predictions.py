@@ -58,6 +58,8 @@ class Predictions:
         write_table(Path(path), COLUMNS, rows)
         if self.skipped:
             write_table(skipped_table(path), Fault._fields, self.skipped)
+        else:
+            skipped_table(path).unlink(missing_ok=True)  # It went with the table that was just replaced.
 
 
 def skipped_table(predictions: str | os.PathLike[str]) -> Path:

@@ -6,7 +6,7 @@ from importlib import import_module
 from typing import BinaryIO, NamedTuple
 
 from sarlearn.chips.formats.contents import Contents, Reader
-from sarlearn.errors import SarlearnError
+from sarlearn.errors import BadChipError
 
 
 class _Format(NamedTuple):
@@ -43,20 +43,22 @@ def is_chip_file(path: str) -> bool:
 
 
 def read_file(path: str, variable: str | None = None) -> Contents:
-    """The chips in a file. Raises ValueError with the cause when it has none."""
+    """The chips in a file. Raises BadChipError with the cause when it has none."""
     try:
         with open(path, "rb") as file:  # noqa: PTH123 (a Path for each of many files is slow)
             found = _format_of(file)
             if found is None:
-                raise ValueError(
+                raise BadChipError(
                     f"it is not an image in a known format ({FORMAT_NAMES})" if file.read(1) else "it is empty"
                 )
             contents = _reader(found.module)(file, variable)
-    except (SarlearnError, ValueError):
+    except BadChipError:
         raise
     except Exception as error:  # Decoders raise errors of every kind on damaged bytes.
         system_cause = error.strerror if isinstance(error, OSError) else None
-        raise ValueError(system_cause or f"it is truncated or corrupt ({error or type(error).__name__})") from None
+        raise BadChipError(
+            system_cause or f"it is truncated or corrupt ({str(error) or type(error).__name__})"
+        ) from None
     return contents._replace(facts=contents.facts._replace(format=found.name))
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from sarlearn.chips.collection import Image, as_image
 from sarlearn.chips.facts import Facts
+from sarlearn.errors import BadChipError
 
 
 class Contents(NamedTuple):
@@ -35,5 +36,5 @@ def one_channel(pixels: Image, tolerance: int = 0) -> Image:
     if not np.array_equal(colours, np.broadcast_to(first, colours.shape), equal_nan=True) and (
         not tolerance or np.ptp(colours, axis=2).max() > tolerance
     ):
-        raise ValueError("its colour channels differ, and a chip has one channel")
+        raise BadChipError("its colour channels differ, and a chip has one channel")
     return first[..., 0]

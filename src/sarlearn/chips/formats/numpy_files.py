@@ -12,6 +12,7 @@ from numpy.lib import format as npy
 from sarlearn.chips.collection import Image
 from sarlearn.chips.formats.contents import Contents
 from sarlearn.chips.formats.variables import Shape, Variable, as_stack, find_chips
+from sarlearn.errors import BadChipError
 
 _PICKLED = "it holds pickled Python objects, which are never loaded; save plain arrays of numbers or text"
 
@@ -25,12 +26,12 @@ def read(file: BinaryIO, variable: str | None) -> Contents:
 def _read_array(file: BinaryIO) -> Contents:
     shape, fortran_order, dtype = _header(file)
     if dtype.hasobject:
-        raise ValueError(_PICKLED)
+        raise BadChipError(_PICKLED)
     start = file.tell()
 
     def mapped() -> Image:
         if file.seek(0, os.SEEK_END) < start + math.prod(shape) * dtype.itemsize:
-            raise ValueError("it is truncated: it ends before its last pixel")
+            raise BadChipError("it is truncated: it ends before its last pixel")
         return np.memmap(file, dtype, "r", start, shape, "F" if fortran_order else "C")
 
     return Contents(as_stack(Variable(shape, dtype.kind in "buifc", mapped), unpacked=False))
@@ -41,14 +42,14 @@ def _read_archive(file: BinaryIO, wanted: str | None) -> Contents:
 
         def load(member: str, pickled: bool) -> Image:
             if pickled:
-                raise ValueError(_PICKLED)
+                raise BadChipError(_PICKLED)
             with archive.open(member) as stream:
                 return npy.read_array(stream, allow_pickle=False)
 
         variables = {}
         for member in archive.namelist():
             if not member.endswith(".npy"):
-                raise ValueError("it is an archive of other things than NumPy arrays; unpack it")
+                raise BadChipError("it is an archive of other things than NumPy arrays; unpack it")
             with archive.open(member) as stream:
                 shape, _, dtype = _header(stream)
             variables[member.removesuffix(".npy")] = Variable(
@@ -58,8 +59,5 @@ def _read_archive(file: BinaryIO, wanted: str | None) -> Contents:
 
 
 def _header(stream: IO[bytes]) -> tuple[Shape, bool, np.dtype[Any]]:
-    try:
-        is_first_version = npy.read_magic(stream) == (1, 0)
-        return (npy.read_array_header_1_0 if is_first_version else npy.read_array_header_2_0)(stream)
-    except ValueError as error:
-        raise ValueError(f"it is truncated or corrupt ({error})") from None
+    is_first_version = npy.read_magic(stream) == (1, 0)
+    return (npy.read_array_header_1_0 if is_first_version else npy.read_array_header_2_0)(stream)

@@ -9,6 +9,7 @@ import numpy as np
 from sarlearn.chips.facts import Facts, as_number, as_spacing
 from sarlearn.chips.formats.contents import Contents
 from sarlearn.chips.limits import check_size
+from sarlearn.errors import BadChipError
 
 _LONGEST_HEADER = 16_384
 _BYTES_IN_A_PIXEL = 8
@@ -23,9 +24,9 @@ def read(file: BinaryIO, variable: str | None) -> Contents:
     size, needed = file.seek(0, os.SEEK_END), header_length + native_length + rows * columns * _BYTES_IN_A_PIXEL
     stated = _count(header, "PhoenixSigSize") if header.get("PhoenixSigSize") else needed
     if size < stated:
-        raise ValueError(f"it is truncated: it has {size} of its {stated} bytes")
+        raise BadChipError(f"it is truncated: it has {size} of its {stated} bytes")
     if size != needed:
-        raise ValueError(
+        raise BadChipError(
             f"its {size} bytes are not a chip of {rows} x {columns} float32 magnitudes and phases: "
             "it is a whole scene, phase history, or damaged"
         )
@@ -33,7 +34,7 @@ def read(file: BinaryIO, variable: str | None) -> Contents:
     body = file.read()
     checksum = header.get("Chip_MD5_CheckSum")
     if checksum and hashlib.md5(body, usedforsecurity=False).hexdigest() != checksum.lower():
-        raise ValueError("it is corrupt: its pixels do not match the MD5 checksum in its header")
+        raise BadChipError("it is corrupt: its pixels do not match the MD5 checksum in its header")
     facts = Facts(
         depression=as_number(header.get("DesiredDepression")),
         azimuth=as_number(header.get("TargetAz")),
@@ -47,7 +48,7 @@ def read(file: BinaryIO, variable: str | None) -> Contents:
 def _read_header(file: BinaryIO) -> dict[str, str]:
     text, end, _ = file.read(_LONGEST_HEADER).partition(b"[EndofPhoenixHeader]")
     if not end:
-        raise ValueError("it is truncated or corrupt: its Phoenix header has no end")
+        raise BadChipError("it is truncated or corrupt: its Phoenix header has no end")
     lines = (line.partition("=") for line in text.decode("latin-1").splitlines())
     return {key.strip(): value.strip() for key, _, value in lines}
 
@@ -55,5 +56,5 @@ def _read_header(file: BinaryIO) -> dict[str, str]:
 def _count(header: dict[str, str], key: str) -> int:
     number = as_number(header.get(key))
     if number is None or number < 0 or not number.is_integer():
-        raise ValueError(f"its header gives no whole number for {key}")
+        raise BadChipError(f"its header gives no whole number for {key}")
     return int(number)

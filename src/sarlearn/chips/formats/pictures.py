@@ -21,6 +21,10 @@ def read(file: BinaryIO, variable: str | None) -> Contents:
     file.seek(0)
     picture = _BY_FIRST_BYTE[start[0]](file)
     check_size(picture.height, picture.width)
+    if picture.format == "PNG":
+        picture.verify()  # Decoding alone skips the checksums.
+        file.seek(0)
+        picture = PngImageFile(file)
     if picture.format == "PNG" and start[_PNG_BIT_DEPTH_AT] == 16 and len(picture.getbands()) > 1:
         import imagecodecs  # Pillow would keep only the high byte.
 

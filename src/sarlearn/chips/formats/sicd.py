@@ -10,6 +10,7 @@ from sarlearn.chips.facts import Facts, as_number, as_spacing
 from sarlearn.chips.formats.complaints import complaints_of
 from sarlearn.chips.formats.contents import Contents
 from sarlearn.chips.limits import check_size
+from sarlearn.errors import BadChipError
 
 
 def read(file: BinaryIO, variable: str | None) -> Contents:
@@ -17,7 +18,7 @@ def read(file: BinaryIO, variable: str | None) -> Contents:
         import jbpy
         from sarkit.sicd import PIXEL_TYPES
     except ImportError:
-        raise ValueError("reading SICD needs the sarkit extra: pip install sarkit") from None
+        raise BadChipError("reading SICD needs the sarkit extra: pip install sarkit") from None
 
     # sarkit's NitfReader refuses all but a few SICD versions, so this uses the NITF parser beneath it.
     with complaints_of("jbpy"):
@@ -27,13 +28,13 @@ def read(file: BinaryIO, variable: str | None) -> Contents:
         file.seek(part.get_offset())
         data = file.read(part.size)
         if len(data) < part.size:
-            raise ValueError("it is truncated: it is shorter than its header says")
+            raise BadChipError("it is truncated: it is shorter than its header says")
         return data
 
     extensions = (bytes_of(segment["DESDATA"]) for segment in nitf["DataExtensionSegments"])
     text = next((data for data in extensions if b"urn:SICD" in data[:1000]), b"")
     if not text or not (sicd := ElementTree.fromstring(text)).tag.endswith("}SICD"):
-        raise ValueError("it is a NITF file, but not a SICD")
+        raise BadChipError("it is a NITF file, but not a SICD")
 
     def field(path: str) -> str:
         return sicd.findtext("/".join(f"{{*}}{step}" for step in path.split("/")), "").strip()
@@ -43,7 +44,7 @@ def read(file: BinaryIO, variable: str | None) -> Contents:
     dtype = PIXEL_TYPES[field("ImageData/PixelType")]["dtype"].newbyteorder(">")
     segments = nitf["ImageSegments"]
     if sum(segment["Data"].size for segment in segments) != rows * columns * dtype.itemsize:
-        raise ValueError(f"its image is compressed, or is not the {rows} x {columns} pixels that it describes")
+        raise BadChipError(f"its image is compressed, or is not the {rows} x {columns} pixels that it describes")
     pixels = np.frombuffer(b"".join(bytes_of(segment["Data"]) for segment in segments), dtype).reshape(rows, columns)
     facts = Facts(
         depression=as_number(field("SCPCOA/GrazeAng")),

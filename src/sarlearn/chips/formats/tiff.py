@@ -11,6 +11,7 @@ from sarlearn.chips.facts import Facts, as_spacing
 from sarlearn.chips.formats.complaints import complaints_of
 from sarlearn.chips.formats.contents import Contents
 from sarlearn.chips.limits import check_size
+from sarlearn.errors import BadChipError
 
 _PROJECTED = 1
 _METRE = 9001
@@ -23,12 +24,12 @@ def read(file: BinaryIO, variable: str | None) -> Contents:
         pages = [page for page in every_page if not (page.is_reduced or page.is_mask)]
         # tifffile logs a broken chain of pages, and would go on with those before the break.
         if errors or not pages:
-            raise ValueError(f"it is truncated or corrupt ({errors[0] if errors else 'it has no page'})")
+            raise BadChipError(f"it is truncated or corrupt ({errors[0] if errors else 'it has no page'})")
         for page in pages:
             check_size(page.imagelength, page.imagewidth, len(pages) * page.samplesperpixel * page.imagedepth)
             ends = (start + count for start, count in zip(page.dataoffsets, page.databytecounts, strict=True))
             if max(ends) > tiff.filehandle.size:
-                raise ValueError("it is truncated: its pixels run past its end")
+                raise BadChipError("it is truncated: its pixels run past its end")
         return Contents([_pixels(page) for page in pages], facts=Facts(spacing=_spacing(pages[0])))
 
 

@@ -10,6 +10,7 @@ from sarlearn.chips.collection import Image
 from sarlearn.chips.facts import Facts, as_number, as_spacing
 from sarlearn.chips.formats.contents import Contents
 from sarlearn.chips.limits import MOST_CHIPS, check_size
+from sarlearn.errors import BadChipError
 
 Shape: TypeAlias = tuple[int, ...]
 
@@ -61,9 +62,9 @@ def as_stack(variable: Variable, matlab: bool = False, unpacked: bool = True) ->
     """The array as chips x height x width x channels."""
     layouts = _layouts(variable.shape, matlab)
     if not variable.is_numeric or not layouts:
-        raise ValueError(f"it holds no image: its array is {_describe(variable)}")
+        raise BadChipError(f"it holds no image: its array is {_describe(variable)}")
     if len(layouts) > 1:
-        raise ValueError(
+        raise BadChipError(
             f"its array is {_describe(variable)}, which leaves open which axis counts the chips; "
             "save it as chips x 1 x height x width"
         )
@@ -106,13 +107,13 @@ def _choose(variables: Mapping[str, Variable], wanted: str | None) -> str:
     held = "; ".join(f"{name} is {_describe(each)}" for name, each in list(variables.items())[:8]) or "it is empty"
     if wanted is not None:
         if wanted not in variables:
-            raise ValueError(f"it has no variable {wanted} ({held})")
+            raise BadChipError(f"it has no variable {wanted} ({held})")
         return wanted
     if not images:
-        raise ValueError(f"it holds no image ({held})")
+        raise BadChipError(f"it holds no image ({held})")
     usual = [name for name in images if name.casefold() in _USUAL_NAMES]
     if len(usual or images) > 1:
-        raise ValueError(f"it holds several images ({', '.join(images[:8])}); name one with --variable")
+        raise BadChipError(f"it holds several images ({', '.join(images[:8])}); name one with --variable")
     return (usual or images)[0]
 
 

@@ -1,0 +1,19 @@
+"""Makes the run folder that every later sarlearn must load. Run it only while format 1 is unreleased."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+
+import sarlearn
+
+folder = Path(__file__).parent / "format-1"
+shutil.rmtree(folder, ignore_errors=True)
+source, pool = sarlearn.simulate_chips(4, 2, "clean"), sarlearn.simulate_chips(4, 2, "hard", seed=1)
+model = sarlearn.train(source, unlabeled=pool, steps=60, batch_size=8, device="cpu", out=folder / "run")
+chips = np.stack(pool.images[::2])
+np.savez_compressed(folder / "chips.npz", chips)
+predictions = model.predict(chips)
+expected = {"probabilities": predictions.probabilities.tolist(), "unknown_score": predictions.unknown_score.tolist()}
+(folder / "expected.json").write_text(json.dumps(expected) + "\n")
