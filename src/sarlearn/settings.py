@@ -6,9 +6,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, ValidationError, field_validator
 
 from sarlearn.errors import SarlearnError
+
+USUAL_CHIP_SIZE = 64
 
 Shadow = Literal["up", "right", "down", "left"]
 MeasureName = Literal["coss", "nmis", "ssim"]
@@ -23,9 +25,11 @@ LearningRate = Annotated[float, Field(gt=0, description="The optimiser's highest
 WeightDecay = Annotated[float, Field(ge=0, description="AdamW's decoupled weight decay.")]
 Schedule = Annotated[Literal["constant", "one-cycle"], Field(description="How the learning rate changes.")]
 Dropout = Annotated[float, Field(ge=0, lt=1, description="Dropout before the network's last layer.")]
-Scaling = Annotated[Literal["min-max"], Field(description="How pixel values are prepared.")]
+Scaling = Annotated[
+    Literal["min-max", "rank"], Field(description="How pixels are prepared; `rank` also suppresses the ground.")
+]
 AugmentationName = Annotated[
-    Literal["none", "speckle", "gaussian", "translation", "pose"],
+    Literal["none", "speckle", "gaussian", "translation", "pose", "azimuth"],
     Field(description="How training chips are varied."),
 ]
 AverageWeights = Annotated[bool, Field(description="Make the model a moving average of the weights.")]
@@ -41,7 +45,7 @@ class Settings(BaseModel):
 
     method: str = "supervised"
     network: NetworkName = "compact"
-    steps: Steps = 1000
+    steps: Steps = 600
     batch_size: BatchSize = 64
     seed: int = Field(default=0, ge=0, description="The same seed gives the same model on one machine.")
     learning_rate: LearningRate = 4e-3
@@ -50,9 +54,14 @@ class Settings(BaseModel):
     dropout: Dropout = 0.0
     average_weights: AverageWeights = False
     mixed_precision: bool = Field(default=True, description="Train in bfloat16 where the hardware has it.")
-    chip_size: int = Field(default=64, ge=32, le=1024, description="Side of the crop that the network sees.")
-    scaling: Scaling = "min-max"
-    augmentation: AugmentationName = "pose"
+    chip_size: int | None = Field(
+        default=None,
+        ge=32,
+        le=1024,
+        description="Side in pixels of a square that holds a target: 64, unless `rank` finds them far larger or smaller.",
+    )
+    scaling: Scaling = "rank"
+    augmentation: AugmentationName = "azimuth"
     shadow: Literal["auto"] | Shadow = Field(
         default="auto", description="Where shadows point in the labeled and unlabeled chips."
     )
@@ -71,6 +80,24 @@ class Settings(BaseModel):
     keep_known: float = Field(
         default=0.95, gt=0, le=1, description="Share of known chips that `is_unknown` should let through."
     )
+
+    @property
+    def input_side(self) -> int:
+        """The side of the network's input. `rank` resamples any chip size to the usual one."""
+        return (self.chip_size or USUAL_CHIP_SIZE) if self.scaling == "min-max" else USUAL_CHIP_SIZE
+
+
+class GraphSettings(Settings):
+    class_shares: Literal["even"] | dict[str, NonNegativeFloat] | None = Field(
+        default=None, description="The pool's class shares, if known: `even`, or as in `t72=3,bmp2=1`."
+    )
+
+    @field_validator("class_shares", mode="before")
+    @classmethod
+    def _read_shares(cls, given: object) -> object:
+        if not isinstance(given, str) or "=" not in given:
+            return given
+        return {name.strip(): share for name, _, share in (item.rpartition("=") for item in given.split(","))}
 
 
 class GradualSettings(Settings):
@@ -144,8 +171,9 @@ class ThresholdFilterSettings(ScaSettings):
     gate: Gate = True
 
 
-DEFAULT_METHOD = "gradual"
+DEFAULT_METHOD = "graph"
 METHOD_SETTINGS: dict[str, type[Settings]] = {
+    "graph": GraphSettings,
     "supervised": Settings,
     "gradual": GradualSettings,
     "threshold-filter": ThresholdFilterSettings,

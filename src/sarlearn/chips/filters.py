@@ -6,18 +6,19 @@ import torch
 from torch import Tensor
 
 
+def gaussian_taps(places: Tensor, length: int, sigma: float) -> Tensor:
+    """A matrix that blurs a line of pixels and samples it at `places`. Beyond the line's ends lie zeros."""
+    distances = ((places[..., None] - torch.arange(length, device=places.device)) / sigma).square_()
+    # Far weights are held above the subnormal numbers, which slow a CPU down badly.
+    return distances.clamp_(max=40).mul_(-0.5).exp_() / (sigma * math.sqrt(2 * math.pi))
+
+
 def blur(images: Tensor, sigma: float) -> Tensor:
     """Gaussian blur, as two matrix products. Weights are renormalised at the border."""
-    height, width = images.shape[-2:]
-    return _blur_matrix(height, sigma, images) @ images @ _blur_matrix(width, sigma, images).T
-
-
-def _blur_matrix(size: int, sigma: float, like: Tensor) -> Tensor:
-    positions = torch.arange(size, device=like.device, dtype=like.dtype)
-    distances = (positions[:, None] - positions).abs()
-    # Far weights are cut to zero, since subnormal numbers slow a CPU down badly.
-    weights = torch.exp(-0.5 * (distances / sigma) ** 2) * (distances <= math.ceil(4 * sigma))
-    return weights / weights.sum(1, keepdim=True)
+    down, across = (
+        gaussian_taps(torch.arange(length, device=images.device), length, sigma) for length in images.shape[-2:]
+    )
+    return (down / down.sum(1, keepdim=True)) @ images @ (across / across.sum(1, keepdim=True)).T
 
 
 def min_max(images: Tensor) -> Tensor:
@@ -27,15 +28,21 @@ def min_max(images: Tensor) -> Tensor:
     return (images - low) / torch.where(span > 0, span, 1.0)
 
 
-def centre_window(images: Tensor, side: int, visible: tuple[int, int] | None = None) -> Tensor:
-    """The middle `side` x `side` pixels. What lies outside the image, or outside `visible`, is a reflection.
+def centre_window(images: Tensor, side: int, visible: tuple[int, int] | None = None) -> tuple[Tensor, Tensor]:
+    """The middle `side` x `side` pixels, and a mask of those that are the image's own.
 
-    >>> centre_window(torch.tensor([[1, 2]]), 4)[0]
-    tensor([1, 1, 2, 2])
+    What lies outside the image, or outside its middle `visible` rows and columns, is filled with a reflection.
+
+    >>> window, inside = centre_window(torch.tensor([[1, 2]]), 4)
+    >>> window[1].tolist(), inside[1].tolist()
+    ([1, 1, 2, 2], [False, True, True, False])
     """
+    own = []
     for axis, limit in zip((-2, -1), visible or (side, side), strict=True):
         length = images.shape[axis]
         seen = torch.sym_min(length, min(limit, side))
-        offsets = (torch.arange(side, device=images.device) - (side - seen) // 2) % (2 * seen)
+        offsets = torch.arange(side, device=images.device) - (side - seen) // 2
+        own.append((offsets >= 0) & (offsets < seen))
+        offsets = offsets % (2 * seen)
         images = images.index_select(axis, torch.minimum(offsets, 2 * seen - 1 - offsets) + (length - seen) // 2)
-    return images
+    return images, own[0][:, None] & own[1]

@@ -1,21 +1,22 @@
 """From pixel values as read to the network's input. Each chip is prepared by itself."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import torch
 from pydantic import BaseModel, ConfigDict
 from torch import Tensor, nn
 
+from sarlearn.chips import suppression
 from sarlearn.chips.collection import Image
 from sarlearn.chips.filters import centre_window, min_max
-from sarlearn.settings import Scaling, Shadow
+from sarlearn.settings import USUAL_CHIP_SIZE, Scaling, Shadow
 
 QUARTER_TURNS: dict[Shadow, int] = {"up": 0, "right": 1, "down": 2, "left": 3}
 """The anticlockwise turns that bring a shadow to the top."""
 
-_CHIPS_IN_A_BATCH = 128
+_PIXELS_IN_A_BATCH = 32 * 128 * 128
 
 
 class Preparation(BaseModel):
@@ -24,6 +25,7 @@ class Preparation(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     chip_size: int
+    """The side, in pixels, of a square that holds a target."""
     scaling: Scaling
     shadow: Shadow = "up"
     mirror: bool = False
@@ -32,14 +34,21 @@ class Preparation(BaseModel):
 
     @property
     def window(self) -> int:
-        """The side of the square that is read from the middle of a chip."""
-        return self.chip_size
+        """The side of the square that is read from the middle of a chip. `rank` seeks the target within it."""
+        if self.scaling == "min-max":
+            return self.chip_size
+        return max(USUAL_CHIP_SIZE // 2, min(2 * self.chip_size, max(self.visible or (2 * self.chip_size,))))
+
+    @property
+    def side(self) -> int:
+        """The side of the network's input."""
+        return self.chip_size if self.scaling == "min-max" else suppression.SIDE
 
     def turn(self, chips: Tensor) -> Tensor:
         """Bring shadows to the top, then mirror if that was chosen."""
         for _ in range(QUARTER_TURNS[self.shadow]):
             chips = chips.flip(-1).transpose(-2, -1)
-        return chips.flip(-1) if self.mirror else chips
+        return (chips.flip(-1) if self.mirror else chips).contiguous()
 
 
 class Preparer(nn.Module):
@@ -51,26 +60,32 @@ class Preparer(nn.Module):
 
     def forward(self, chips: Tensor) -> Tensor:
         how = self.preparation
-        return min_max(how.turn(centre_window(chips, how.window, how.visible))).unsqueeze(1).contiguous()
-
-
-def stack_windows(images: Sequence[Image], side: int, visible: tuple[int, int] | None = None) -> Tensor:
-    """Chips of mixed sizes as one float tensor of their centre windows."""
-    by_shape = defaultdict(list)
-    for index, image in enumerate(images):
-        by_shape[image.shape].append(index)
-    windows = torch.empty(len(images), side, side)
-    for indices in by_shape.values():
-        stack = torch.from_numpy(np.stack([images[index] for index in indices]).astype(np.float32))
-        windows[indices] = centre_window(stack, side, visible)
-    return windows
+        windows, inside = map(how.turn, centre_window(chips, how.window, how.visible))
+        if how.scaling == "min-max":
+            return min_max(windows).unsqueeze(1)
+        return suppression.suppress_ground(windows, inside, how.chip_size / USUAL_CHIP_SIZE).unsqueeze(1)
 
 
 def prepare(images: Sequence[Image], preparation: Preparation, device: torch.device | str = "cpu") -> Tensor:
     """The network's input for chips of mixed sizes."""
-    preparer = Preparer(preparation)
-    prepared = torch.empty(len(images), 1, preparation.chip_size, preparation.chip_size, device=device)
-    for start in range(0, len(images), _CHIPS_IN_A_BATCH):
-        batch = slice(start, start + _CHIPS_IN_A_BATCH)
-        prepared[batch] = preparer(stack_windows(images[batch], preparation.window, preparation.visible).to(device))
-    return prepared
+    prepared = torch.empty(len(images), 1, preparation.side, preparation.side, device=device)
+    return _fill(prepared, images, Preparer(preparation))
+
+
+def stack_windows(images: Sequence[Image], side: int) -> Tensor:
+    """Chips of mixed sizes as one float tensor of their centre windows."""
+    return _fill(torch.empty(len(images), side, side), images, lambda stack: centre_window(stack, side)[0])
+
+
+def _fill(results: Tensor, images: Sequence[Image], compute: Callable[[Tensor], Tensor]) -> Tensor:
+    """Compute each chip's row of `results`, from small stacks of chips that have one size."""
+    by_shape = defaultdict(list)
+    for index, image in enumerate(images):
+        by_shape[image.shape].append(index)
+    for (height, width), indices in by_shape.items():
+        size = max(1, _PIXELS_IN_A_BATCH // (height * width)) * (16 if results.is_cuda else 1)
+        for start in range(0, len(indices), size):
+            batch = indices[start : start + size]
+            stack = np.stack([images[index] for index in batch], dtype=np.float32)
+            results[batch] = compute(torch.from_numpy(stack).to(results.device))
+    return results

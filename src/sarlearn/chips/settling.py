@@ -7,7 +7,7 @@ import numpy as np
 from sarlearn.chips.collection import Chips
 from sarlearn.chips.orientation import find_shadow, mirror_fits_better
 from sarlearn.chips.preparing import QUARTER_TURNS, Preparation
-from sarlearn.settings import Settings, Shadow
+from sarlearn.settings import USUAL_CHIP_SIZE, Settings, Shadow
 
 _STRAY_SHARE = 0.05
 """So few small chips do not decide how much is seen of the others."""
@@ -22,14 +22,14 @@ def settle(
     The first is the reference: the others are fitted to it, and the model keeps it.
     """
     collections = [*working, *source]
+    plain = Preparation(chip_size=settings.chip_size or USUAL_CHIP_SIZE, scaling=settings.scaling)
     stated = [settings.shadow] * len(working) + [settings.source_shadow] * len(source)
     shadows = [
-        find_shadow(chips, settings.chip_size) if given == "auto" else given
+        find_shadow(chips, plain.chip_size) if given == "auto" else given
         for chips, given in zip(collections, stated, strict=True)
     ]
     # With no clear shadow, a collection keeps its place among the others: it turns only if the first does.
     usual: Shadow = next((shadow for shadow in shadows if shadow is not None), "up")
-    plain = Preparation(chip_size=settings.chip_size, scaling=settings.scaling)
     visible = [_visible(working, plain, note)] * len(working) + [_visible([one], plain, note) for one in source]
 
     preparations: list[Preparation] = []

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from sarlearn.networks import Network
 
-_PIXELS_IN_A_BATCH = {"cpu": 128 * 64 * 64, "cuda": 1024 * 64 * 64}
+_PIXELS_IN_A_BATCH = {"cpu": 64 * 64 * 64, "cuda": 1024 * 64 * 64}
 
 
 class Judge(nn.Module):

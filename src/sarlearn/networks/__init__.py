@@ -26,7 +26,7 @@ def build_network(settings: Settings, classes: int, custom: Network | None = Non
                 "This needs your own network, whose code is never stored. "
                 "Pass it in Python, as network= to sarlearn.train or sarlearn.load."
             )
-        return Network.checked_copy(custom, settings.chip_size, classes)
-    if settings.network == "aconvnet" and settings.chip_size < 64:
+        return Network.checked_copy(custom, settings.input_side, classes)
+    if settings.network == "aconvnet" and settings.input_side < 64:
         raise SarlearnError("aconvnet needs a chip size of 64 or more. Raise it, or choose compact.")
     return _BUILDERS[settings.network](classes, settings.dropout)

@@ -78,9 +78,11 @@ class Ssim:
 
     def between(self, rows: Selection, columns: Selection) -> Tensor:
         first, second = self.means[rows][:, None], self.means[columns]
-        luminance: Tensor = (2 * first * second + _C1) / (first**2 + second**2 + _C1)
+        luminance = (2 * first * second + _C1) / (first**2 + second**2 + _C1)
         covariances = self.pixels[rows] @ self.pixels[columns].T
-        return luminance * (2 * covariances + _C2) / (self.variances[rows][:, None] + self.variances[columns] + _C2)
+        variances = self.variances[rows][:, None] + self.variances[columns]
+        similarity: Tensor = luminance * (2 * covariances + _C2) / (variances + _C2)
+        return similarity
 
 
 def make_measure(name: MeasureName, images: Tensor, bins: int = 32) -> Measure:

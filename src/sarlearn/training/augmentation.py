@@ -9,6 +9,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from sarlearn.chips.filters import min_max
+from sarlearn.chips.geometry import move, move_at_random, uniform
 
 # The first paper trains on each chip and nine copies, whose noise levels are in its section 4.2.
 GAUSSIAN_DEVIATIONS = (0.1, 0.2, 0.3, 0.3, 0.4, 0.4, 0.5, 0.5, 0.6)
@@ -19,6 +20,10 @@ VERSIONS_OF_A_CHIP = 1 + len(SPECKLE_LIMITS)
 _POSE_SHIFT = 4 / 64
 _POSE_DEGREES = 10.0
 _POSE_NOISE = 0.2
+
+_AZIMUTH_SHIFT = 2 / 64
+_AZIMUTH_DEGREES = 18.0
+_AZIMUTH_FADING = 0.35
 
 
 def add_gaussian_noise(images: Tensor, deviations: Tensor) -> Tensor:
@@ -43,23 +48,6 @@ def _sort_three(a: Tensor, b: Tensor, c: Tensor) -> tuple[Tensor, Tensor, Tensor
     return torch.minimum(low, c), torch.maximum(low, torch.minimum(high, c)), torch.maximum(high, c)
 
 
-def move(images: Tensor, angles: Tensor, shifts: Tensor, mirrors: Tensor, border: str = "reflection") -> Tensor:
-    """Rotate by radians, shift by (left, up) as shares of the side, and mirror where `mirrors` is -1."""
-    cos, sin = angles.cos(), angles.sin()
-    across = torch.stack([cos * mirrors, -sin, 2 * shifts[:, 0]], 1)
-    down = torch.stack([sin * mirrors, cos, 2 * shifts[:, 1]], 1)
-    side = images.shape[-1]
-    steps = (2 * torch.arange(side, device=images.device) + 1) / side - 1
-    # Written out, since affine_grid is several times slower on a CPU.
-    x, y = (row[:, 0, None, None] * steps + (row[:, 1:2] * steps + row[:, 2:])[..., None] for row in (across, down))
-    return functional.grid_sample(images, torch.stack([x, y], -1), padding_mode=border, align_corners=False)
-
-
-def uniform(limit: float, *shape: int, like: Tensor) -> Tensor:
-    """Random numbers from -limit to limit."""
-    return (2 * torch.rand(shape, device=like.device) - 1) * limit
-
-
 @cache
 def _levels(levels: tuple[float, ...], device: torch.device) -> Tensor:
     return torch.tensor([0.0, *levels], device=device)
@@ -79,14 +67,15 @@ def _translation(images: Tensor) -> Tensor:
 
 
 def _pose(images: Tensor) -> Tensor:
-    count = len(images)
-    moved = move(
-        images,
-        angles=uniform(math.radians(_POSE_DEGREES), count, like=images),
-        shifts=uniform(_POSE_SHIFT, count, 2, like=images),
-        mirrors=torch.where(uniform(1, count, like=images) < 0, -1.0, 1.0),
-    )
+    moved = move_at_random(images, _POSE_DEGREES, _POSE_SHIFT, "reflection")
     return moved * (1 + uniform(_POSE_NOISE * math.sqrt(3), *images.shape, like=images))
+
+
+def _azimuth(images: Tensor) -> Tensor:
+    """A ground-suppressed chip as from a nearby azimuth: turned, with patches of it fading or flaring."""
+    moved = move_at_random(images, _AZIMUTH_DEGREES, _AZIMUTH_SHIFT, "zeros")
+    gains = (_AZIMUTH_FADING * torch.randn(len(images), 1, 20, 20, device=images.device)).exp()
+    return moved * functional.interpolate(gains, images.shape[-2:], mode="bilinear")
 
 
 AUGMENTATIONS: dict[str, Callable[[Tensor], Tensor]] = {
@@ -95,4 +84,5 @@ AUGMENTATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "gaussian": lambda images: _chip_or_noisy_copy(images, GAUSSIAN_DEVIATIONS, add_gaussian_noise),
     "translation": _translation,
     "pose": _pose,
+    "azimuth": _azimuth,
 }

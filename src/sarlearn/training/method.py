@@ -82,7 +82,7 @@ class Method(nn.Module, Generic[SettingsT]):
         choices = (self.task.validation.images, self.task.pool)
         chips = next((images for images in choices if len(images)), None)
         if chips is None:
-            chips = AUGMENTATIONS["pose"](self.task.known.images)
+            chips = AUGMENTATIONS["azimuth" if self.settings.scaling == "rank" else "pose"](self.task.known.images)
         return judge, in_batches(judge, chips)[1]
 
     @staticmethod

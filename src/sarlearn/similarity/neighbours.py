@@ -1,0 +1,60 @@
+"""Finding the templates that a chip matches best, in any pose."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from sarlearn.similarity.poses import SHADOW_LENGTH, SHADOW_WEIGHT
+
+CANDIDATES = 32
+_COARSE_LENGTH = 112
+_TEMPLATES_IN_A_BLOCK = 128
+
+
+def correlate(queries: Tensor, templates: Tensor) -> Tensor:
+    """The best correlation over all poses, of each query with all templates or with a set of its own.
+
+    The shadow and the bright returns share a turn, but each takes its own best shift.
+    """
+    poses = templates.flatten(-3, -2).float()
+    shadow = (queries[..., :SHADOW_LENGTH] @ poses[..., :SHADOW_LENGTH].mT).amax(1)
+    detail = (queries[..., SHADOW_LENGTH:] @ poses[..., SHADOW_LENGTH:].mT).amax(1)
+    return (shadow + detail).unflatten(1, (-1, templates.shape[-2])).amax(2)
+
+
+def correlate_returns(queries: Tensor, templates: Tensor) -> Tensor:
+    """The same with all templates, on bright returns alone. Shadows differ too much between domains."""
+    detail = queries[..., SHADOW_LENGTH:].contiguous()
+    blocks = [
+        (detail @ block[..., SHADOW_LENGTH:].flatten(0, 1).float().T).amax(1).unflatten(1, block.shape[:2]).amax(2)
+        for block in templates.split(_TEMPLATES_IN_A_BLOCK)
+    ]
+    return torch.cat(blocks, 1) / (1 - SHADOW_WEIGHT)
+
+
+class TemplateIndex(nn.Module):
+    """Picks candidates by the coarse part of the codes, unshifted, and matches only those in full."""
+
+    templates: Tensor
+    coarse: Tensor
+
+    def __init__(self, templates: Tensor) -> None:
+        super().__init__()
+        self.register_buffer("templates", templates)
+        coarse = functional.normalize(templates[..., :_COARSE_LENGTH].float(), dim=2)
+        self.register_buffer("coarse", coarse.transpose(0, 1).contiguous(), persistent=False)
+
+    def forward(self, queries: Tensor) -> tuple[Tensor, Tensor]:
+        """Each query's correlations with its candidates, best first, and the candidates' indices."""
+        turns, count = self.coarse.shape[:2]
+        rough = queries[:, queries.shape[1] // 2, :_COARSE_LENGTH] @ self.coarse.flatten(0, 1).T
+        candidates = rough.unflatten(1, (turns, count)).amax(1).topk(min(CANDIDATES, count), sorted=False).indices
+        chosen = functional.embedding(candidates, self.templates.flatten(1)).unflatten(2, (turns, -1))
+        scores, order = correlate(queries, chosen).topk(candidates.shape[1])
+        return scores, candidates.gather(1, order)
+
+
+def without_self(scores: Tensor, indices: Tensor, own: Tensor) -> tuple[Tensor, Tensor]:
+    """Matches with one fewer in each row: template `own`, or else the worst."""
+    scores, order = scores.masked_fill(indices == own[:, None], -torch.inf).sort(dim=1, descending=True, stable=True)
+    return scores[:, :-1], indices.gather(1, order)[:, :-1]
