@@ -37,8 +37,10 @@ def test_selection(disc, options, names):
 
 
 def test_an_empty_selection_says_what_there_is(disc):
-    with pytest.raises(SarlearnError, match=r"(?s)depression: 15, 17.*domain: not known"):
-        read_chips(disc, depression=30, domain="real")
+    with pytest.raises(SarlearnError, match="depression: 15, 17"):
+        read_chips(disc, depression=30)
+    with pytest.raises(SarlearnError, match="give:\n  domain: not known"):
+        read_chips(disc, depression=17, domain="real")
     with pytest.raises(SarlearnError, match="depression cannot be 'steep'"):
         read_chips(disc, depression="steep")
 

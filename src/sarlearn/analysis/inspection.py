@@ -10,9 +10,10 @@ from sarlearn.chips.collection import Chips
 from sarlearn.chips.extent import cut_off_warning
 from sarlearn.chips.facts import Facts
 from sarlearn.chips.orientation import find_shadow
+from sarlearn.chips.preparing import Preparation
 from sarlearn.chips.reading import ChipsLike, stream_chips
 from sarlearn.errors import SarlearnError
-from sarlearn.settings import Shadow, make_settings
+from sarlearn.settings import USUAL_CHIP_SIZE, Shadow, make_settings
 
 _SAMPLE = 200
 
@@ -59,7 +60,8 @@ class Inspection:
 
 def inspect(chips: ChipsLike, *, chip_size: int | None = None, skip_bad: bool = False) -> Inspection:
     """Describe chips. A layout that `train` would refuse is described too, with the reason in `notes`."""
-    chip_size = make_settings({"chip_size": chip_size}).chip_size
+    settings = make_settings({"chip_size": chip_size})
+    preparation = Preparation(chip_size=settings.chip_size or USUAL_CHIP_SIZE, scaling=settings.scaling)
     labels: list[str | None] = []
     paths: list[str] = []
     facts: list[Facts] = []
@@ -91,7 +93,7 @@ def inspect(chips: ChipsLike, *, chip_size: int | None = None, skip_bad: bool = 
         sizes=_tally((shape for shape, _ in forms), "{0[0]} x {0[1]}"),
         formats=_tally(each.format for each in facts),
         types={dtype.name: count for dtype, count in Counter(dtype for _, dtype in forms).most_common()},
-        shadow=find_shadow(sample, chip_size),
+        shadow=find_shadow(sample, preparation.chip_size),
         depressions=_tally(None if each.depression is None else round(each.depression) for each in facts),
         azimuth_range=(min(azimuths), max(azimuths)) if azimuths else None,
         serials=_tally(each.serial for each in facts),
@@ -100,7 +102,7 @@ def inspect(chips: ChipsLike, *, chip_size: int | None = None, skip_bad: bool = 
         duplicates=duplicates,
         conflicting_duplicates=[duplicate for duplicate in duplicates if duplicate.conflicts],
         skipped=[fault._asdict() for fault in sample.skipped],
-        notes=[*sample.notes, *filter(None, [cut_off_warning(sample, chip_size)])],
+        notes=[*sample.notes, *filter(None, [cut_off_warning(sample, preparation)])],
     )
 
 

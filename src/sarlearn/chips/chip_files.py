@@ -197,9 +197,11 @@ class _Pass:
                 "class": {label for label, _ in self.left_out},
                 "domain": {facts.domain for _, facts in self.left_out},
             }
+            # Files of another domain were not opened, so nothing else is known of them.
+            opened = any(self.selection.wants_domain(facts) for _, facts in self.left_out)
             lines = [
                 f"{name}: {', '.join(sorted(str(value) for value in present[name] - {None})) or 'not known'}"
-                for name in self.selection.given
+                for name in (self.selection.given if opened else ["domain"])
             ]
             return f"No chip in {self.origin} has {self.selection}. Its headers and names give:{listing(lines)}"
         if self.faults:

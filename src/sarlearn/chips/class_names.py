@@ -48,8 +48,8 @@ def class_key(name: str) -> str:
 def spellings(*groups: Iterable[str | None]) -> dict[str, str]:
     """For each name, the spelling that stands for its class: the commonest in the first group that has the class.
 
-    >>> spellings(["BMP2"], ["bmp2_tank", "T72"])
-    {'BMP2': 'BMP2', 'bmp2_tank': 'BMP2', 'T72': 'T72'}
+    >>> spellings(["BMP2"], ["bmp2_tank", "t72"])
+    {'BMP2': 'BMP2', 'bmp2_tank': 'BMP2', 't72': 't72'}
     """
     chosen: dict[str, str] = {}
     names: dict[str, str] = {}

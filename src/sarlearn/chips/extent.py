@@ -6,6 +6,7 @@ import numpy as np
 from scipy import ndimage
 
 from sarlearn.chips.collection import Chips, Image
+from sarlearn.chips.preparing import Preparation
 
 _SAMPLE = 500
 _BLOCKS_IN_A_CROP = 16
@@ -15,10 +16,11 @@ _LOST_SHARE = 0.1
 """A target counts as cut off when it loses more than this share of its brightness."""
 
 
-def cut_off_warning(chips: Chips, chip_size: int) -> str | None:
-    """A note for the user if the middle `chip_size` pixels miss part of some targets."""
+def cut_off_warning(chips: Chips, preparation: Preparation) -> str | None:
+    """A note for the user if this preparation misses part of some targets."""
+    chip_size, window = preparation.chip_size, max(preparation.window, preparation.chip_size)
     sample = chips.in_content_order().images[:_SAMPLE]
-    spans = [span for image in sample if (span := _span(image, chip_size)) > chip_size]
+    spans = [span for image in sample if (span := _span(image, chip_size, window)) > chip_size]
     if not spans:
         return None
     enough = 16 * math.ceil(np.quantile(spans, 0.9) * 1.1 / 16)
@@ -28,8 +30,8 @@ def cut_off_warning(chips: Chips, chip_size: int) -> str | None:
     )
 
 
-def _span(image: Image, chip_size: int) -> float:
-    """The side of the centred square that holds nearly all of the brightest patch."""
+def _span(image: Image, chip_size: int, window: int) -> float:
+    """The chip size that holds nearly all of the brightest patch. The crop follows it within the `window`."""
     block = max(1, chip_size // _BLOCKS_IN_A_CROP)
     rows, columns = (side // block for side in image.shape)
     if max(image.shape) <= chip_size or not rows or not columns:
@@ -46,7 +48,9 @@ def _span(image: Image, chip_size: int) -> float:
         return 0
     target = patches == 1 + np.bincount(patches.ravel(), excess.ravel())[1:].argmax()
     down, across = np.nonzero(target)
-    reach = np.maximum(np.abs(down - (rows - 1) / 2), np.abs(across - (columns - 1) / 2))
+    own = np.maximum(np.abs(down - down.mean()), np.abs(across - across.mean()))
+    from_middle = np.maximum(np.abs(down - (rows - 1) / 2), np.abs(across - (columns - 1) / 2))
+    reach = np.maximum(own, from_middle * chip_size / window)
     order = reach.argsort()
     held = np.cumsum(excess[target][order])
     return float(2 * block * reach[order][np.searchsorted(held, (1 - _LOST_SHARE) * held[-1])])

@@ -65,7 +65,7 @@ class Intake:
                 f"{chips.origin}: shadows seem to point {seen}, and were taken to point {expected}. "
                 f"If they do point {seen}, repeat this with --shadow {seen}."
             )
-        if warning := cut_off_warning(chips, self.preparation.chip_size):
+        if warning := cut_off_warning(chips, self.preparation):
             self._notes.append(warning)
 
 

@@ -87,7 +87,7 @@ def assemble(
         note,
     )
     for (_, chips), preparation in zip(collections, preparations, strict=True):
-        if warning := cut_off_warning(chips, preparation.chip_size):
+        if warning := cut_off_warning(chips, preparation):
             note(warning)
 
     def gather(*roles: str) -> _Prepared:

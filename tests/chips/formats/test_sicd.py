@@ -19,6 +19,8 @@ def write_sicd(path, pixels, kind, table=""):
     ).encode()
     nitf = jbpy.Jbp()
     nitf["FileHeader"]["NUMI"].value = nitf["FileHeader"]["NUMDES"].value = 1
+    nitf["ImageSegments"][0]["subheader"]["IC"].value = "NC"
+    nitf["ImageSegments"][0]["subheader"]["NBANDS"].value = 2
     image, description = nitf["ImageSegments"][0]["Data"], nitf["DataExtensionSegments"][0]["DESDATA"]
     image.size, description.size = pixels.nbytes, len(xml)
     nitf.finalize()

@@ -13,7 +13,8 @@ from sarlearn.chips.limits import check_size
 
 _BY_FIRST_BYTE: dict[int, type[ImageFile]] = {0x89: PngImageFile, 0xFF: JpegImageFile, ord("B"): BmpImageFile}
 _PNG_BIT_DEPTH_AT = 24
-_JPEG_COLOUR_NOISE = 3
+_JPEG_COLOUR_NOISE = 4
+"""What one step of rounding in each chroma channel adds up to."""
 
 
 def read(file: BinaryIO, variable: str | None) -> Contents:
