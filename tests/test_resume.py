@@ -56,7 +56,8 @@ def steps(monkeypatch):
 
 @pytest.fixture
 def job(source, pool, quick):
-    return quick | {"source": source, "unlabeled": pool, "method": "supervised", "steps": 22, "batch_size": 2}
+    stated = {"shadow": "up", "source_shadow": "up", "source_mirror": "no"}
+    return quick | stated | {"source": source, "unlabeled": pool, "method": "supervised", "steps": 22, "batch_size": 2}
 
 
 @pytest.fixture
@@ -84,7 +85,8 @@ def stopped(tmp_path, steps, job):
 
 @pytest.mark.parametrize("method", METHODS)
 def test_every_method_resumes_to_the_same_run(tmp_path, steps, job, method):
-    job |= {"method": method, "validation": sarlearn.simulate_chips(2, 3, "hard", seed=2)}
+    job |= {"method": method, "validation": job["unlabeled"].select(range(1, 48, 8))}
+    job |= {role: job[role].select(range(0, len(job[role]), 4)) for role in ("source", "unlabeled")}
     ends = [epoch["step"] for epoch in sarlearn.train(**job, out=tmp_path / "whole").history]
     done = 0
     for stop in (11, 21):

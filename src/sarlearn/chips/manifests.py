@@ -28,6 +28,7 @@ _COLUMNS = {
 }
 _DELIMITERS = ",;\t|"
 _NUMBER = re.compile(r"([+-]?(?:\d+[.,]?\d*|[.,]\d+)(?:e[+-]?\d+)?)\s*(?:°|deg|m)?", re.IGNORECASE)
+_NOT_KNOWN = ("", "na", "n/a", "nan")
 _STACK_INDEX = re.compile(r"(.+)#(\d{1,9})", re.DOTALL)
 
 
@@ -123,9 +124,9 @@ def _columns(header: list[str]) -> dict[str, int]:
 
 def _facts(cells: dict[str, str], where: str) -> Facts:
     def number(column: str) -> float | None:
-        if not cells.get(column):
+        if cells.get(column, "").casefold() in _NOT_KNOWN:
             return None
-        match = _NUMBER.fullmatch(cells[column])
+        match = _NUMBER.fullmatch(unicodedata.normalize("NFKC", cells[column]))
         value = float(match[1].replace(",", ".")) if match else float("nan")
         if not (value > 0 if column == "spacing" else abs(value) <= 720):
             raise SarlearnError(f"The {column} on {where} cannot be {cells[column]!r}. Give a number, or nothing.")

@@ -1,7 +1,9 @@
 """The commands: thin callers of the Python API."""
 
+import io
 import json
 import signal
+import sys
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -49,6 +51,8 @@ def _sarlearn(
     ] = False,
 ) -> None:
     """Train SAR image-chip classifiers when measured labels are scarce."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # Not every terminal can show every class name.
 
 
 @app.command()

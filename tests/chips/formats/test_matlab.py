@@ -65,3 +65,13 @@ def test_real_files(real_data, cause_of):
     assert chips.labels == ("2s1", "2s1", "m35")
     assert {image.shape for image in chips.images} == {(128, 128)}
     assert "no image" in cause_of(real_data / "formats" / "not-a-chip")
+
+
+@pytest.mark.parametrize(("offset", "value"), [(145, 0x08), (176, 0), (176, 14), (176, 99)])
+def test_damaged_tags_do_not_crash_the_process(tmp_path, chip, cause_of, offset, value):
+    path = tmp_path / "a.mat"
+    scipy.io.savemat(path, {"img": chip * 1.0, "azimuth": 1.0})
+    data = bytearray(path.read_bytes())
+    data[offset] = value
+    path.write_bytes(data)
+    assert "tags" in cause_of(path)

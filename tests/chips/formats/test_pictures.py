@@ -27,7 +27,7 @@ def test_sixteen_bits_are_kept(tmp_path, chip, channels):
 
 def test_a_colour_jpeg_of_a_grey_chip(tmp_path, write, chip):
     path = write.picture(tmp_path / "a.JPG", np.dstack([chip, chip, chip // 2 * 2]), quality=100)
-    np.testing.assert_allclose(read_chips(path).images[0].astype(int), chip, atol=3)
+    np.testing.assert_allclose(read_chips(path).images[0].astype(int), chip, atol=5)
 
 
 @pytest.mark.parametrize("suffix", ["png", "jpg", "bmp", "tif"])

@@ -63,3 +63,14 @@ def test_a_scene_and_nan_are_refused(tmp_path, cause_of):
 @pytest.mark.real_data
 def test_ships(real_data):
     assert [image.shape for image in read_chips(real_data / "formats" / "tiff").images] == [(512, 512)] * 2
+
+
+def test_a_circular_chain_of_pages_is_refused(tmp_path, chip, cause_of):
+    path = tmp_path / "a.tif"
+    tifffile.imwrite(path, chip)
+    with tifffile.TiffFile(path) as tiff:
+        link = tiff.pages.next_page_offset
+    data = bytearray(path.read_bytes())
+    data[link : link + 4] = data[4:8]
+    path.write_bytes(data)
+    assert "circular" in cause_of(path)

@@ -7,6 +7,7 @@ import numpy as np
 
 from sarlearn.chips.collection import Image
 from sarlearn.chips.formats.contents import Contents
+from sarlearn.chips.formats.matlab_tags import check_variable
 from sarlearn.chips.formats.variables import Variable, find_chips
 
 # A logical array is a mask, so it is not among these.
@@ -22,11 +23,14 @@ def read(file: BinaryIO, variable: str | None) -> Contents:
 def _read_classic(file: BinaryIO, wanted: str | None) -> Contents:
     import scipy.io
 
-    def load(name: str) -> Image:
+    def load(position: int, name: str) -> Image:
+        check_variable(file, position)
         return np.asarray(scipy.io.loadmat(file, variable_names=[name])[name])
 
     variables = {
-        name: Variable(shape, kind in _NUMERIC, partial(load, name)) for name, shape, kind in scipy.io.whosmat(file)
+        name: Variable(shape, kind in _NUMERIC, partial(load, position, name))
+        for position, (name, shape, kind) in enumerate(scipy.io.whosmat(file))
+        if kind in _NUMERIC or kind in ("char", "cell")
     }
     return find_chips(variables, wanted, matlab=True)
 

@@ -13,8 +13,8 @@ from sarlearn.chips.limits import check_size
 
 _BY_FIRST_BYTE: dict[int, type[ImageFile]] = {0x89: PngImageFile, 0xFF: JpegImageFile, ord("B"): BmpImageFile}
 _PNG_BIT_DEPTH_AT = 24
-_JPEG_COLOUR_NOISE = 4
-"""What one step of rounding in each chroma channel adds up to."""
+_JPEG_COLOUR_NOISE = 5
+"""What rounding in the chroma channels can add up to, in a picture that is grey."""
 
 
 def read(file: BinaryIO, variable: str | None) -> Contents:

@@ -20,7 +20,8 @@ _UTM_CODES = range(32601, 32761)
 
 def read(file: BinaryIO, variable: str | None) -> Contents:
     with complaints_of("tifffile") as errors, tifffile.TiffFile(file) as tiff:
-        every_page = (page.aspage() for page in tiff.pages)
+        # Counting the pages notices a circular chain, which iterating would follow for ever.
+        every_page = (tiff.pages[index].aspage() for index in range(len(tiff.pages)))
         pages = [page for page in every_page if not (page.is_reduced or page.is_mask)]
         # tifffile logs a broken chain of pages, and would go on with those before the break.
         if errors or not pages:

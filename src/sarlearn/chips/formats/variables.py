@@ -104,7 +104,10 @@ def _is_chip_shaped(height: int, width: int) -> bool:
 
 def _choose(variables: Mapping[str, Variable], wanted: str | None) -> str:
     images = [name for name, each in variables.items() if each.is_numeric and _layouts(each.shape, False)]
-    held = "; ".join(f"{name} is {_describe(each)}" for name, each in list(variables.items())[:8]) or "it is empty"
+    held = (
+        "; ".join(f"{name} is {_describe(each)}" for name, each in list(variables.items())[:8])
+        or "it has no array outside a struct"
+    )
     if wanted is not None:
         if wanted not in variables:
             raise BadChipError(f"it has no variable {wanted} ({held})")
