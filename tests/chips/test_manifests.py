@@ -86,6 +86,16 @@ def test_chips_of_a_stack(tmp_path, chip):
         read(tmp_path, "path,label\ns.npy#2,a\n")
 
 
+def test_a_partly_filled_manifest_trains_and_evaluates(tmp_path, folders, quick):
+    chips = read_chips(folders / "pool")
+    labels = [None if index % 4 else label for index, label in enumerate(chips.labels)]
+    sarlearn.write_manifest(sarlearn.Chips(chips.images, labels, chips.paths), tmp_path / "list.csv")
+    model = sarlearn.train(labeled=tmp_path / "list.csv", method="supervised", **quick)
+    assert (model.record.chip_counts["labeled"], model.record.chip_counts["unlabeled"]) == (12, 36)
+    evaluation = sarlearn.evaluate(model, tmp_path / "list.csv")
+    assert (evaluation.chips, evaluation.notes) == (12, ["36 chips have no label, and are left out."])
+
+
 def test_formulas_stay_text_and_come_back_unchanged(tmp_path, write):
     labels = ("=1+1", "'=x", "@b", "-c", "d;=e")
     paths = [str(write.picture(tmp_path / f"={index}.png")) for index in range(len(labels))]

@@ -54,12 +54,17 @@ def evaluate(
     """Score the model on chips that have labels, in any spelling. The other arguments are as for `predict`."""
     labels: list[str | None] = []
     digests: list[str] = []
+    left_out: list[str] = []
 
     def noting_labels() -> Iterator[Chips]:
-        for batch in stream_chips(chips, skip_bad=skip_bad):
+        for given in stream_chips(chips, skip_bad=skip_bad):
+            batch, blanks = given.split_off_blanks()
+            left_out.extend(blanks.paths)
             labels.extend(batch.labels)
             digests.extend(batch.hashes)
             yield batch
+        if left_out and not labels:
+            raise SarlearnError("No chip in the manifest has a label. Fill in its `label` column, or use `predict`.")
 
     predictions = model.predict_batches(noting_labels(), keep_known, **view)
     labels = respell(labels, spellings(model.classes, labels))
@@ -101,5 +106,5 @@ def evaluate(
         labelled_in_training=sum(digest in labelled for digest in digests),
         in_pool=sum(digest in pool for digest in digests),
         skipped=[fault._asdict() for fault in predictions.skipped],
-        notes=list(predictions.notes),
+        notes=[*predictions.notes, *([f"{len(left_out)} chips have no label, and are left out."] if left_out else [])],
     )

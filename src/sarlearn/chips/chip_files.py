@@ -113,7 +113,9 @@ class _Pass:
 
     def _gather(self, batch: list[_Chip]) -> Chips:
         images, labels, paths, facts = zip(*batch, strict=True) if batch else ((), (), (), ())
-        return Chips(images, labels if self.labels else None, paths, self.origin, facts)
+        chips = Chips(images, labels if self.labels else None, paths, self.origin, facts)
+        chips.from_manifest = self.listing.is_manifest
+        return chips
 
     def _chips(self) -> Iterator[_Chip]:
         entries = []
@@ -123,7 +125,7 @@ class _Pass:
             else:
                 self._leave_out(entry.label, entry.facts)
         _require_few_enough(len(entries), self.origin)
-        if Path(self.origin).is_dir():
+        if not self.listing.is_manifest:
             for problem in mixtures(entries, self.origin):
                 self._object(problem)
         read = partial(read_file, variable=self.options.get("variable"))

@@ -50,6 +50,8 @@ class Chips:
     """The bad files that `skip_bad` went past."""
     notes: tuple[str, ...] = ()
     """What else the user should know of how the chips were read."""
+    from_manifest = False
+    """There an empty label is meant. Elsewhere, among labelled chips, it is more likely a slip."""
 
     def __init__(
         self,
@@ -109,6 +111,11 @@ class Chips:
         bare.labels = (None,) * len(self)
         return bare
 
+    def split_off_blanks(self) -> tuple["Chips", "Chips"]:
+        """The other chips, and those that a manifest leaves unlabelled."""
+        blank = np.array([self.from_manifest and label is None for label in self.labels], dtype=bool)
+        return self.select(np.flatnonzero(~blank).tolist()), self.select(np.flatnonzero(blank).tolist())
+
     def with_images(self, images: Iterable[Image]) -> "Chips":
         """The same chips in another form, such as resampled. They keep the `hashes` of their pixels as read."""
         changed = copy.copy(self)
@@ -130,6 +137,7 @@ class Chips:
         whole.facts = tuple(facts for part in parts for facts in part.facts)
         whole.skipped = tuple(dict.fromkeys(fault for part in parts for fault in part.skipped))
         whole.notes = tuple(dict.fromkeys(note for part in parts for note in part.notes))
+        whole.from_manifest = all(part.from_manifest for part in parts)
         if all("hashes" in vars(part) for part in parts):
             whole.hashes = tuple(digest for part in parts for digest in part.hashes)
         return whole

@@ -25,6 +25,7 @@ class Listing:
     entries: list[Entry] = field(default_factory=list)
     faults: list[Fault] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    is_manifest: bool = False
     labels_are_stated: bool = False
     """The user gave each label, so it outranks the file's header."""
     class_doubt: str | None = None

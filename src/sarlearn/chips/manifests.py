@@ -34,7 +34,7 @@ _STACK_INDEX = re.compile(r"(.+)#(\d{1,9})", re.DOTALL)
 
 def list_manifest(manifest: Path) -> Listing:
     columns, rows = _read_table(manifest)
-    listing = Listing(labels_are_stated="label" in columns)
+    listing = Listing(is_manifest=True, labels_are_stated="label" in columns)
     for line, cells in rows:
         where = f"line {line} of {manifest}"
         if not cells["path"]:

@@ -71,12 +71,13 @@ def assemble(
         raise SarlearnError(f"There are {len(everything):,} chips, and a run takes {limits.MOST_CHIPS:,}. Give fewer.")
     for text in everything.notes:
         note(text)
-    for chips in (*source, *labeled, *validation):
-        _require_labels(chips)
+    source, _ = _split_by_label(source, "are left out", note)
+    labeled, blanks = _split_by_label(labeled, "join the pool", note)
+    validation, _ = _split_by_label(validation, "are left out", note)
     source, labeled, validation = _spelt_alike([source, labeled, validation], note)
     classes = _classes(Chips.join([*source, *labeled]))
     # The largest pool comes first, to be the reference for look direction.
-    pools = sorted((chips.without_labels() for chips in unlabeled), key=len, reverse=True)
+    pools = sorted((chips.without_labels() for chips in (*unlabeled, *blanks)), key=len, reverse=True)
     given = {"pool": pools, "labeled": labeled, "validation": validation, "source": source}
     collections = [(role, chips) for role, group in given.items() for chips in group if len(chips)]
     collections, spacing = _at_one_spacing(collections, settings, note)
@@ -147,6 +148,18 @@ def _at_one_spacing(
     stated = {role: settings.source_spacing if role == "source" else settings.spacing for role, _ in collections}
     resampled = [(role, resample_with_note(chips, target, stated[role], note)) for role, chips in collections]
     return resampled, own if working else target
+
+
+def _split_by_label(
+    collections: Sequence[Chips], fate: str, note: Callable[[str], None]
+) -> tuple[list[Chips], list[Chips]]:
+    """The labelled part of each collection, and the rest. Only a manifest may have a rest."""
+    parts = [chips.split_off_blanks() for chips in collections]
+    for labelled, blanks in parts:
+        _require_labels(labelled)
+        if len(blanks):
+            note(f"{blanks.origin}: {len(blanks)} chips have no label, and {fate}.")
+    return [labelled for labelled, _ in parts], [blanks for _, blanks in parts]
 
 
 def _require_labels(chips: Chips) -> None:
