@@ -58,7 +58,7 @@ class Settings(BaseModel):
         default=None,
         ge=32,
         le=1024,
-        description="Side in pixels of a square that holds a target: 64, unless `rank` finds them far larger or smaller.",
+        description="Pixels across a square that holds a target: 64, unless `rank` finds targets far from that size.",
     )
     scaling: Scaling = "rank"
     augmentation: AugmentationName = "azimuth"

@@ -79,11 +79,11 @@ class Method(nn.Module, Generic[SettingsT]):
         """The trained judge, and its unknown scores for chips that stand in for new ones of known classes."""
         judge = SoftmaxJudge(self.result).eval()
         # Unknowns in the pool can only raise the threshold, which errs towards keeping chips.
-        choices = (self.task.validation.images, self.task.pool)
-        chips = next((images for images in choices if len(images)), None)
-        if chips is None:
-            chips = AUGMENTATIONS["azimuth" if self.settings.scaling == "rank" else "pose"](self.task.known.images)
-        return judge, in_batches(judge, chips)[1]
+        for chips in (self.task.validation.images, self.task.pool):
+            if len(chips):
+                return judge, in_batches(judge, chips)[1]
+        # The network is sure of its own training chips, so they say nothing: take every score as equally likely.
+        return judge, torch.linspace(0, 1 - 1 / len(self.task.classes), 2)
 
     @staticmethod
     def blank_judge(network: Network, weights: Mapping[str, Tensor]) -> Judge:

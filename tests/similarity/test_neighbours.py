@@ -1,0 +1,37 @@
+import math
+
+import pytest
+import torch
+
+import sarlearn
+from sarlearn.chips.geometry import move
+from sarlearn.chips.preparing import Preparation, prepare
+from sarlearn.hardware import seeded
+from sarlearn.similarity.neighbours import TemplateIndex, correlate, without_self
+from sarlearn.similarity.poses import PoseCoder
+
+
+@pytest.fixture(scope="module")
+def coded():
+    chips = sarlearn.simulate_chips(40, 4, "hard")
+    images = prepare(chips.images, Preparation(chip_size=64, scaling="rank"))
+    with seeded(torch.device("cpu"), 0):
+        coder = PoseCoder().fit(images)
+    return images, coder, coder.templates(images)
+
+
+def test_a_turned_shifted_and_mirrored_chip_still_matches_itself(coded):
+    images, coder, templates = coded
+    ones = torch.ones(len(images))
+    moved = move(images, math.radians(12) * ones, torch.full((len(images), 2), 1 / 64), -ones, "zeros")
+    scores, indices = TemplateIndex(templates)(coder.queries(moved))
+    assert (indices[:, 0] == torch.arange(len(images))).all()
+    assert scores[:, 0].min() > 0.9
+
+
+def test_the_quick_search_finds_the_nearest_of_the_full_one(coded):
+    images, coder, templates = coded
+    queries = coder.queries(images)
+    quick = without_self(*TemplateIndex(templates)(queries), torch.arange(len(images)))[1][:, :5]
+    full = correlate(queries, templates).fill_diagonal_(-1).topk(5).indices
+    assert (quick[:, :, None] == full[:, None]).any(2).float().mean() > 0.97
