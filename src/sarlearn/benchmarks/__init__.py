@@ -1,1 +1,1 @@
-"""Seeded splits and named protocols."""
+"""Named protocols, the sweeps that run them, and the public data that they need."""

@@ -1,39 +1,89 @@
-"""Finding the public collections under the folder that the user gave."""
+"""The data of a task, with a note of what was used and whether it is the published data."""
 
-from functools import cache
+import hashlib
+import json
+from collections import Counter
+from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
+from uuid import UUID, uuid4
 
 import numpy as np
 
+from sarlearn.benchmarks import catalogue
 from sarlearn.benchmarks.backgrounds import swap_backgrounds
+from sarlearn.benchmarks.catalogue import Collection
+from sarlearn.benchmarks.locating import read_collection
 from sarlearn.chips.collection import Chips
-from sarlearn.chips.reading import read_chips
+from sarlearn.errors import SarlearnError
 
-_read = cache(read_chips)
+
+@dataclass(frozen=True)
+class DataFolder:
+    """Each process reads a collection once for each of these, so a worker that outlives a sweep reads afresh."""
+
+    path: Path
+    visit: UUID = field(default_factory=uuid4)
 
 
 class Datasets:
-    def __init__(self, root: Path) -> None:
-        self.root = root
+    def __init__(self, folder: DataFolder) -> None:
+        self.folder = folder
+        self.digests: dict[str, str] = {}
+        self.differences: dict[str, str] = {}
+        """For each collection whose counts are not the published ones, how they differ."""
+
+    def read(self, collection: Collection) -> Chips:
+        chips, self.digests[collection.name] = _read(self.folder, collection)
+        found = Counter(chips.labels)
+        wrong = [f"{found[name]} {name}, not {n}" for name, n in collection.counts.items() if found[name] != n]
+        if wrong:
+            self.differences[collection.name] = f"{collection.name}: {'; '.join(wrong)}."
+        return chips
+
+    def fingerprint(self) -> str:
+        """A digest of the pixels and labels that were read. Names and order do not enter it."""
+        return short_digest(self.digests)
 
     def mstar(self, depression: int) -> Chips:
         """The standard ten classes, at 17 or 15 degrees."""
-        return _read(self.root / "mstar" / f"{depression}_DEG")
+        return self.read(catalogue.MSTAR[depression])
 
     def mstar_on_other_ground(self, depression: int, seed: int) -> Chips:
         chips = self.mstar(depression)
-        with np.load(self.root / "mstar-masks.npz") as masks:
-            keys = (f"{label}/{Path(path).stem}" for label, path in zip(chips.labels, chips.paths, strict=True))
-            return swap_backgrounds(chips, [masks[key] > 0 for key in keys], seed)
+        places = [folder / catalogue.MASKS for folder in (self.folder.path, self.folder.path.parent)]
+        path = next((place for place in places if place.is_file()), places[0])
+        keys = (f"{label}/{Path(file).stem}" for label, file in zip(chips.labels, chips.paths, strict=True))
+        try:
+            self.digests[catalogue.MASKS] = hashlib.sha256(path.read_bytes()).hexdigest()
+            with np.load(path) as archive:
+                masks = [archive[key] > 0 for key in keys]
+        except (OSError, ValueError, KeyError) as error:
+            raise SarlearnError(f"Cannot read the masks in {path}: {error}. {catalogue.GET_MASKS}") from None
+        return swap_backgrounds(chips, masks, seed)
 
     def mstar_depression(self, depression: int) -> Chips:
         """The four classes that were also seen from 30 degrees, at 17 or 30."""
-        return _read(self.root / "mstar-depression" / f"{depression}_DEG")
+        return self.read(catalogue.MSTAR_DEPRESSION[depression])
+
+    def sample(self, domain: str, depressions: str) -> Chips:
+        """SAMPLE's synthetic or measured chips, at 14-17, 14-16 or 17 degrees."""
+        return self.read(catalogue.SAMPLE[domain, depressions])
 
     def sample_measured(self) -> Chips:
         """SAMPLE's measured chips of the five vehicles that `simulated` has."""
-        return _read(self.root / "sample-measured")
+        return self.read(catalogue.SAMPLE_FIVE_MEASURED)
 
     def simulated(self, kind: str) -> Chips:
         """Approx-SAMPLE's examples: center, random or complex."""
-        return _read(self.root / "simulated" / kind)
+        return self.read(catalogue.SIMULATED[kind])
+
+
+def short_digest(content: object) -> str:
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:12]
+
+
+@lru_cache(maxsize=8)
+def _read(folder: DataFolder, collection: Collection) -> tuple[Chips, str]:
+    chips = read_collection(folder.path, collection)
+    return chips, short_digest(sorted(zip(chips.hashes, chips.labels, strict=True)))

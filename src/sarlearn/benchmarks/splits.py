@@ -2,12 +2,14 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import numpy as np
 
 from sarlearn.chips.collection import Chips
 from sarlearn.chips.reading import ChipsLike, as_collections
 from sarlearn.errors import SarlearnError
+from sarlearn.files import write_table
 
 
 def _none() -> Chips:
@@ -32,6 +34,12 @@ class Split:
             "unlabeled": self.unlabeled.without_labels(),
             "validation": self.validation,
         }
+
+    def save(self, folder: Path) -> None:
+        """Write a manifest for each part that has chips. The pool's has no labels."""
+        for name, chips in (self.for_training() | {"test": self.test}).items():
+            if len(chips):
+                write_table(folder / f"{name}.csv", ["path", "label"], zip(chips.paths, chips.labels, strict=True))
 
 
 class Dealer:

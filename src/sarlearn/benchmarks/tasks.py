@@ -16,6 +16,13 @@ TaskMaker: TypeAlias = Callable[[Datasets, int], Split]
 OPEN_SET_CLASSES = ("2S1", "BMP2", "BRDM_2", "BTR_60", "BTR70", "D7")
 
 
+def sample(data: Datasets, seed: int, source: str, pool: str, test: str) -> Split:
+    """SAMPLE's synthetic chips as the source and its measured ones as pool and test, each at the given angles."""
+    return Split(
+        data.sample("measured", test), source=data.sample("synthetic", source), unlabeled=data.sample("measured", pool)
+    )
+
+
 def simulated_to_measured(data: Datasets, seed: int, kind: str = "center", labels: int = 0) -> Split:
     """The pool is the test, less any measured chips that are given a label."""
     measured, dealer = data.sample_measured(), Dealer(seed)

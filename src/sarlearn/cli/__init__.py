@@ -2,8 +2,11 @@
 
 import sys
 
+from sarlearn.cli.benchmark import benchmark
 from sarlearn.cli.commands import app
 from sarlearn.errors import SarlearnError
+
+app.command()(benchmark)
 
 
 def main() -> None:

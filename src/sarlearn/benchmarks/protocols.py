@@ -1,0 +1,177 @@
+"""The named protocols: tasks by variants, as data."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+from sarlearn.benchmarks import published, tasks
+from sarlearn.benchmarks.published import Figures
+from sarlearn.benchmarks.tasks import TaskMaker
+from sarlearn.settings import SemiSupervisedSettings, Settings
+
+
+@dataclass(frozen=True)
+class Task:
+    split: TaskMaker
+    stated: Mapping[str, Any] = field(default_factory=dict)
+    """Settings that tell a method something about the data. A method that lacks them skips the task."""
+    usual: bool = True
+    """Whether it runs when no task is named."""
+
+
+@dataclass(frozen=True)
+class Variant:
+    method: str
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    validates: bool = False
+    """Whether the task's validation chips choose its checkpoint. Otherwise it never sees them."""
+    usual: bool = True
+    """Whether it runs when no variant is named."""
+
+
+@dataclass(frozen=True)
+class Protocol:
+    title: str
+    tasks: Mapping[str, Task]
+    variants: Mapping[str, Variant]
+    seeds: int
+    figures: Figures = field(default_factory=dict)
+    epoch_seconds: Mapping[str, str] = field(default_factory=dict)
+    """Published times, by variant. With any, the protocol has a timing table."""
+
+
+def _plain(*methods: str) -> dict[str, Variant]:
+    return {method: Variant(method) for method in methods}
+
+
+def _gradual(*stages: str, usual: bool = True) -> Variant:
+    """The first paper's method without denoising, and with only these of its other stages."""
+    settings = {
+        "augmentation": next((name for name in ("gaussian", "speckle", "translation") if name in stages), "none"),
+        "alignment": "alignment" in stages,
+        "self_training": "self-training" in stages,
+        "denoising": False,
+    }
+    return Variant("gradual", settings, usual=usual)
+
+
+_SCENARIOS = {
+    "scenario-1": Task(partial(tasks.sample, source="14-17", pool="14-17", test="14-17")),
+    "scenario-2": Task(partial(tasks.sample, source="14-16", pool="17", test="17")),
+    "scenario-3": Task(partial(tasks.sample, source="14-17", pool="14-16", test="17")),
+}
+_PAPER_SCENARIOS = {name: _SCENARIOS[name] for name in ("scenario-1", "scenario-2")}
+_SCENARIO_TITLES = {
+    1: "SAMPLE, all synthetic chips to all measured chips",
+    2: "SAMPLE, synthetic chips at 14 to 16 degrees to measured chips at 17",
+    3: "SAMPLE, all synthetic chips and a measured pool at 14 to 16 degrees, to measured chips at 17",
+}
+_ABLATIONS = (
+    "basic",
+    "speckle",
+    "alignment",
+    "self-training",
+    "speckle+alignment",
+    "speckle+self-training",
+    "alignment+self-training",
+    "speckle+alignment+self-training",
+)
+
+_ADAPTATION_VARIANTS = _plain("graph", "supervised") | {
+    "source-only": _gradual("speckle", usual=False),
+    "plus-alignment": _gradual("speckle", "alignment", usual=False),
+    "plus-self-training": _gradual("speckle", "alignment", "self-training", usual=False),
+    "plus-denoising": Variant("gradual", usual=False),
+}
+
+_SOURCES = ("center", "random", "complex")
+_SIMULATED_TASKS = {
+    **{kind: Task(partial(tasks.simulated_to_measured, kind=kind)) for kind in _SOURCES},
+    "uneven": Task(tasks.uneven_pool),
+    "missing-class": Task(tasks.unsimulated_class),
+    "unseen-azimuths": Task(tasks.unseen_azimuths),
+    **{scale: Task(partial(tasks.resaved_measured, scale=scale)) for scale in ("linear", "decibel")},
+    "even-shares": Task(tasks.simulated_to_measured, stated={"class_shares": "even"}),
+    **{f"{kind}-one-label": Task(partial(tasks.simulated_to_measured, kind=kind, labels=1)) for kind in _SOURCES},
+    "scattered": Task(tasks.scattered_measured),
+}
+
+_OPEN_SET_TASKS = {
+    **{f"share-{share}": Task(partial(tasks.open_set, share=share)) for share in published.SHARES},
+    "swapped-0.9": Task(partial(tasks.open_set, share=0.9, other_ground=True), usual=False),
+    **{f"all-classes-{s}": Task(partial(tasks.open_set_all_classes, share=s), usual=False) for s in (0.5, 1.0)},
+}
+_SECOND_PAPER_SETTINGS = SemiSupervisedSettings().model_dump(include=set(Settings.model_fields) - {"method", "seed"})
+_SECOND_PAPER_METHODS = ("pi-model", "mean-teacher", "mixmatch", "sca", "threshold-filter")
+_OPEN_SET_VARIANTS = {
+    "supervised-unaugmented": Variant("supervised", _SECOND_PAPER_SETTINGS | {"augmentation": "none"}, validates=True),
+    "supervised": Variant("supervised", _SECOND_PAPER_SETTINGS, validates=True),
+    **{method: Variant(method, validates=True) for method in _SECOND_PAPER_METHODS},
+    "preselect-only": Variant("threshold-filter", {"gate": False}, validates=True, usual=False),
+    "gate-only": Variant("threshold-filter", {"preselect": False}, validates=True, usual=False),
+    "graph": Variant("graph"),
+}
+
+_FEW_LABEL_TASKS = {
+    **{f"{labels}-labels": Task(partial(tasks.few_labels, labels=labels)) for labels in (5, 10, 20)},
+    "10-labels-no-pool": Task(partial(tasks.few_labels, labels=10, pool=0)),
+    "10-labels-scattered": Task(partial(tasks.few_labels, labels=10, pool=100)),
+}
+
+PROTOCOLS = {
+    **{
+        f"sample-{number}": Protocol(
+            title,
+            {f"scenario-{number}": _SCENARIOS[f"scenario-{number}"]},
+            _plain("graph", "gradual"),
+            seeds=20,
+            figures=published.SAMPLE_SCENARIOS,
+        )
+        for number, title in _SCENARIO_TITLES.items()
+    },
+    "sample-augmentation": Protocol(
+        "SAMPLE, the basic network with each augmentation",
+        {"scenario-2": _SCENARIOS["scenario-2"]},
+        {name: _gradual(name) for name in ("none", "gaussian", "speckle", "translation")},
+        seeds=20,
+        figures=published.SAMPLE_AUGMENTATION,
+    ),
+    "sample-similarity": Protocol(
+        "SAMPLE, denoising with each image similarity",
+        _PAPER_SCENARIOS,
+        {name: Variant("gradual", {"similarity": name}) for name in ("coss", "nmis", "ssim")},
+        seeds=20,
+        figures=published.SAMPLE_SIMILARITY,
+    ),
+    "sample-ablation": Protocol(
+        "SAMPLE, the stages of gradual adaptation",
+        _PAPER_SCENARIOS,
+        {name: _gradual(*name.split("+")) for name in _ABLATIONS} | _plain("gradual"),
+        seeds=20,
+        figures=published.SAMPLE_ABLATION,
+    ),
+    "mstar-open-set": Protocol(
+        "MSTAR, ten labels in each of six classes, and a pool that holds other classes",
+        _OPEN_SET_TASKS,
+        _OPEN_SET_VARIANTS,
+        seeds=5,
+        figures=published.MSTAR_OPEN_SET,
+        epoch_seconds=published.EPOCH_SECONDS,
+    ),
+    "mstar-few-label": Protocol(
+        "MSTAR, a few labels in each of ten classes", _FEW_LABEL_TASKS, _plain("graph", "supervised"), seeds=5
+    ),
+    "mstar-depression": Protocol(
+        "MSTAR, four classes from 17 degrees of depression to 30",
+        {"17-to-30": Task(tasks.depression)},
+        _ADAPTATION_VARIANTS,
+        seeds=5,
+    ),
+    "simulated-to-measured": Protocol(
+        "Approx-SAMPLE's simulations to measured chips of five classes (not the SAMPLE benchmark)",
+        _SIMULATED_TASKS,
+        _ADAPTATION_VARIANTS,
+        seeds=5,
+    ),
+}

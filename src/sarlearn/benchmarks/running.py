@@ -1,0 +1,113 @@
+"""One run: split, train, save, load and score."""
+
+import platform
+import shutil
+import time
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from sarlearn.analysis.evaluation import evaluate
+from sarlearn.api import load, train
+from sarlearn.benchmarks.datasets import DataFolder, Datasets
+from sarlearn.benchmarks.planning import Run
+from sarlearn.benchmarks.protocols import PROTOCOLS
+from sarlearn.benchmarks.results import Row
+from sarlearn.benchmarks.splits import Split
+from sarlearn.chips.collection import Chips
+from sarlearn.errors import SarlearnError
+from sarlearn.hardware import choose_device
+from sarlearn.model.trained import Model
+
+_EVALUATED = ("accuracy", "unknown_auroc", "known_kept", "unknown_rejected", "calibration_error", "error_auroc")
+
+
+@dataclass(frozen=True)
+class Job:
+    """All that a process needs to do a run."""
+
+    run: Run
+    row: Row
+    """With no figures yet."""
+    data: DataFolder
+    out: Path
+    device: str
+    keep_model: bool
+    quiet: bool
+
+
+def do(job: Job) -> Row:
+    """The run's row. A failure is part of the row, so that the sweep goes on."""
+    try:
+        return job.row.model_copy(update=_measure(job))
+    except Exception as error:
+        return failed(job, error)
+
+
+def failed(job: Job, error: BaseException) -> Row:
+    cause = str(error) if isinstance(error, SarlearnError) else f"{type(error).__name__}: {error}"
+    return job.row.model_copy(update={"error": cause})
+
+
+@lru_cache(maxsize=1)  # A task's variants run one after another.
+def make_split(folder: DataFolder, protocol: str, task: str, seed: int) -> tuple[Split, Datasets]:
+    data = Datasets(folder)
+    return PROTOCOLS[protocol].tasks[task].split(data, seed), data
+
+
+def _measure(job: Job) -> dict[str, Any]:
+    run, device = job.run, choose_device(job.device)
+    split, data = make_split(job.data, run.protocol, run.task, run.settings.seed)
+    if data.fingerprint() != job.row.data:
+        raise SarlearnError(f"The chips in {job.data.path} changed after the sweep began. Run it again.")
+    split.save(job.out / job.row.split_folder)
+    if not run.validates:
+        split = replace(split, validation=Chips([]))
+
+    folder = job.out / job.row.run_folder / "model"
+    shutil.rmtree(folder, ignore_errors=True)
+    given: dict[str, Any] = split.for_training() | run.settings.model_dump()
+    started = time.perf_counter()
+    trained = train(**given, device=device, quiet=job.quiet)
+    seconds = time.perf_counter() - started
+    trained.save(folder)
+    model = load(folder, device=device)
+    figures = _score(model, split) | {
+        "training_seconds": seconds,
+        "seconds_per_epoch": seconds / len(model.history),
+        "device": _describe(device),
+    }
+    if not job.keep_model:
+        shutil.rmtree(folder)
+    return figures
+
+
+def _score(model: Model, split: Split) -> dict[str, Any]:
+    pool, aside = model.evidence.with_role("unlabeled"), set(model.evidence.set_aside())
+    truth = dict(zip(split.unlabeled.paths, split.unlabeled.labels, strict=True))
+    strangers = sum(truth[path] not in model.classes for path in aside)
+    started = time.perf_counter()
+    result = evaluate(model, split.test)
+    seconds = time.perf_counter() - started
+    last = model.at_last_checkpoint()
+    return {name: getattr(result, name) for name in _EVALUATED} | {
+        "last_accuracy": result.accuracy if last is model else evaluate(last, split.test).accuracy,
+        "chosen_epoch": model.record.chosen_epoch,
+        "kind": "transductive" if result.in_pool else "inductive",
+        "test_chips": result.chips,
+        "pool_chips": len(pool),
+        "set_aside": len(aside),
+        "set_aside_out_of_class": strangers / len(aside) if aside else None,
+        "steps": model.record.steps,
+        "epochs": len(model.history),
+        "test_seconds_per_chip": seconds / result.chips,
+    }
+
+
+def _describe(device: torch.device) -> str:
+    if device.type == "cuda":
+        return torch.cuda.get_device_name(device)
+    return f"CPU ({platform.machine()}, threads: {torch.get_num_threads()})"

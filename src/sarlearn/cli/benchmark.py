@@ -1,0 +1,81 @@
+"""The `benchmark` command."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from sarlearn.cli import printing
+from sarlearn.cli.commands import Device
+from sarlearn.cli.options import with_settings
+from sarlearn.errors import SarlearnError
+from sarlearn.settings import read_config
+
+_PROTOCOLS = (
+    "One of: sample-1, sample-2, sample-3, sample-augmentation, sample-similarity, sample-ablation, mstar-open-set, "
+    "mstar-few-label, mstar-depression, simulated-to-measured."
+)
+
+
+def _names(purpose: str) -> Any:
+    return typer.Option(metavar="NAME", help=f"{purpose} Can be repeated.")
+
+
+@with_settings
+def benchmark(
+    name: Annotated[str, typer.Argument(metavar="NAME", help=_PROTOCOLS)],
+    *,
+    data: Annotated[Path, typer.Option(help="The collection's folder, or one that holds the collections.")],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder of results. Its finished runs are reused.")],
+    task: Annotated[list[str] | None, _names("Run only this task.")] = None,
+    method: Annotated[list[str] | None, _names("Run only this method, which may be any.")] = None,
+    variant: Annotated[list[str] | None, _names("Run only this variant: a method with named settings.")] = None,
+    seeds: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="Runs of each variant on each task.", show_default="20 or 5")
+    ] = None,
+    seed: Annotated[
+        int | None, typer.Option("--first-seed", "--seed", min=0, metavar="N", help="The first seed.", show_default="0")
+    ] = None,
+    workers: Annotated[int | None, typer.Option(min=1, metavar="N", help="Run on N local Dask workers.")] = None,
+    scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")] = None,
+    keep_models: Annotated[bool, typer.Option("--keep-models", help="Keep each run's model.")] = False,
+    tables_only: Annotated[
+        bool, typer.Option("--tables-only", help="Run nothing: make the tables from the rows at any depth in DIR.")
+    ] = False,
+    config: Annotated[Path | None, typer.Option(help="A TOML file of settings. Options override it.")] = None,
+    device: Device = "auto",
+    **settings: Any,
+) -> None:
+    """Run a named protocol, and tabulate it beside the published figures."""
+    from sarlearn.benchmarks.cluster import Cluster
+    from sarlearn.benchmarks.planning import plan_runs
+    from sarlearn.benchmarks.sweep import one_by_one, sweep, tabulate
+    from sarlearn.benchmarks.tables import summarise
+    from sarlearn.hardware import choose_device
+
+    stored = {} if config is None else read_config(config)
+    if misplaced := sorted(stored.keys() & {"method", "seed"}):
+        raise SarlearnError(f"{config} sets {' and '.join(misplaced)}. Use --method and --first-seed for a benchmark.")
+    runs = plan_runs(
+        name,
+        tasks=task or (),
+        methods=method or (),
+        variants=variant or (),
+        seeds=seeds,
+        first_seed=seed or 0,
+        settings=stored | {setting: value for setting, value in settings.items() if value is not None},
+    )
+    executor = Cluster(workers, scheduler) if workers or scheduler else one_by_one
+    if not scheduler:  # Another machine's workers may have devices that this one lacks.
+        choose_device(device)
+    rows = [] if tables_only else sweep(runs, data, out, executor=executor, device=device, keep_models=keep_models)
+    for table in summarise([row for row in tabulate(out) if row.protocol == name]):
+        printing.say(table.title)
+        printing.print_table(table.header, table.rows)
+        printing.say("".join(f"{note}\n" for note in table.notes))
+    printing.say(f"results.csv, results.md and results.tex are in {out}.")
+    if failures := sum(row.error is not None for row in rows):
+        raise SarlearnError(
+            f"{failures} of {len(rows)} runs failed; the error column of {out / 'results.csv'} gives the causes. "
+            "The same command tries those again."
+        )
