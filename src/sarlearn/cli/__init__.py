@@ -4,9 +4,11 @@ import sys
 
 from sarlearn.cli.benchmark import benchmark
 from sarlearn.cli.commands import app
+from sarlearn.cli.download import download
 from sarlearn.errors import SarlearnError
 
 app.command()(benchmark)
+app.add_typer(download, name="download")
 
 
 def main() -> None:
