@@ -20,7 +20,8 @@ def swap_backgrounds(chips: Chips, masks: Sequence[NDArray[np.bool_]], seed: int
     objects = ndimage.maximum_filter(objects, (1, 2 * _MARGIN + 1, 2 * _MARGIN + 1))
     # The donor's own vehicle is covered with ground from the side of the same chip.
     grounds = np.where(objects, np.roll(images, side // 2, axis=2), images)
-    levels = np.maximum(np.median(grounds, axis=(1, 2), keepdims=True), 1)
+    levels = np.median(grounds, axis=(1, 2), keepdims=True)
+    levels[levels == 0] = 1
     ring = np.argsort(chips.hashes)[np.random.default_rng(seed).permutation(len(chips))]
     donors = np.empty_like(ring)
     donors[ring] = np.roll(ring, 1)

@@ -14,10 +14,14 @@ class Collection:
     counts: Mapping[str, int]
     """Chips in each class. These spellings replace a copy's own, so that every copy gives the same splits."""
     remedy: str
-    depressions: tuple[int, ...] = ()
+    depressions: str | int | None = None
+    folder_depression: int | None = None
+    """What to take for chips in its folders whose depression is not known."""
     serials: Mapping[str, str] = field(default_factory=dict)
     """The one vehicle that counts, for the classes that have several."""
     domain: str | None = None
+    lacks: frozenset[str] = frozenset()
+    """Keys of the classes which show that a folder named `test` is another collection's."""
 
 
 _MSTAR_CLASSES = ("2S1", "BMP2", "BRDM_2", "BTR70", "BTR_60", "D7", "T62", "T72", "ZIL131", "ZSU_23_4")
@@ -37,8 +41,9 @@ MSTAR = {
         counts=dict(zip(_MSTAR_CLASSES, counts, strict=True)),
         remedy=f"Get Target Chips and Mixed Targets CD1 and CD2 {_SDMS} and unpack them into one folder, or give a "
         "copy with class folders under 17_DEG and 15_DEG, or under train and test.",
-        depressions=(angle,),
-        serials={"BMP2": "9563", "T72": "132"},
+        depressions=angle,
+        folder_depression=angle,
+        serials={"BMP2": "9563", "BTR70": "C71", "T72": "132"},
     )
     for angle, counts in _MSTAR_COUNTS.items()
 }
@@ -51,8 +56,10 @@ MSTAR_DEPRESSION = {
         counts=dict(zip(_STEEP_CLASSES, counts, strict=True)),
         remedy=f"Get Mixed Targets CD1 and CD2 and the T72 variants (serial A64) {_SDMS} and unpack them into one "
         "folder, or give a copy with class folders under 17_DEG and 30_DEG, or under train and test.",
-        depressions=(angle,),
+        depressions=angle,
+        folder_depression=angle,
         serials={"T72": "A64"},
+        lacks=frozenset({"bmp2", "btr70"}),
     )
     for angle, counts in _STEEP_COUNTS.items()
 }
@@ -62,9 +69,9 @@ _SAMPLE_CLASSES = ("2s1", "bmp2", "btr70", "m1", "m2", "m35", "m548", "m60", "t7
 SAMPLE_COUNTS = dict(zip(_SAMPLE_CLASSES, (174, 107, 92, 129, 128, 129, 128, 176, 108, 174), strict=True))
 _SAMPLE_AT_17 = dict(zip(_SAMPLE_CLASSES, (58, 52, 49, 51, 53, 53, 53, 60, 52, 58), strict=True))
 _SAMPLE_ANGLES = {
-    "14-17": ((14, 15, 16, 17), SAMPLE_COUNTS),
-    "14-16": ((14, 15, 16), {name: count - _SAMPLE_AT_17[name] for name, count in SAMPLE_COUNTS.items()}),
-    "17": ((17,), _SAMPLE_AT_17),
+    "14-17": SAMPLE_COUNTS,
+    "14-16": {name: count - _SAMPLE_AT_17[name] for name, count in SAMPLE_COUNTS.items()},
+    "17": _SAMPLE_AT_17,
 }
 _SAMPLE_HOMES = ("sample", "SAMPLE_dataset_public")
 _GET_SAMPLE = (
@@ -76,14 +83,14 @@ SAMPLE = {
     (domain, angles): Collection(
         f"SAMPLE's {domain} chips at {angles} degrees",
         homes=_SAMPLE_HOMES,
-        parts=(folder, domain),
+        parts=(folder, domain, role),
         counts=counts,
         remedy=_GET_SAMPLE,
-        depressions=depressions,
+        depressions=angles,
         domain=folder,
     )
-    for domain, folder in (("synthetic", "synth"), ("measured", "real"))
-    for angles, (depressions, counts) in _SAMPLE_ANGLES.items()
+    for domain, folder, role in (("synthetic", "synth", "train"), ("measured", "real", "test"))
+    for angles, counts in _SAMPLE_ANGLES.items()
 }
 
 _SIMULATED_CLASSES = ("m1", "m2", "m35", "m548", "m60")
@@ -95,7 +102,6 @@ SAMPLE_FIVE_MEASURED = Collection(
     parts=("sample-measured", "real", "measured"),
     counts={name: SAMPLE_COUNTS[name] for name in _SIMULATED_CLASSES},
     remedy="Run `sarlearn download sample`, with --out a folder `sample` beside the folder `simulated`.",
-    domain="real",
 )
 
 SIMULATED = {

@@ -41,7 +41,7 @@ class Cluster:
         with ExitStack() as stack:
             client, threads = self._connect(stack, len(jobs))
             futures = {client.submit(_do_on_worker, job, threads, pure=False): job for job in jobs}
-            for future in as_completed(futures):
+            for future in as_completed(futures):  # type: ignore[no-untyped-call]
                 try:
                     row = future.result()
                 except Exception as error:  # Dask has already tried the job on other workers.
@@ -54,13 +54,13 @@ class Cluster:
 
         if not self.workers:
             try:
-                return stack.enter_context(Client(self.scheduler)), None
+                return stack.enter_context(Client(self.scheduler)), None  # type: ignore[no-untyped-call]
             except (OSError, ValueError) as error:
                 raise SarlearnError(
                     f"Cannot reach a Dask scheduler at {self.scheduler}: {error}. Start it, or check the address."
                 ) from None
         workers = min(self.workers, jobs)
-        cluster = LocalCluster(
+        cluster = LocalCluster(  # type: ignore[no-untyped-call]
             n_workers=workers,
             threads_per_worker=1,
             host=_LOOPBACK,
@@ -69,7 +69,8 @@ class Cluster:
             memory_limit=0,  # A run's memory cannot be spilled, so a limit could only kill it.
         )
         stack.enter_context(cluster)
-        return stack.enter_context(Client(cluster)), max(1, torch.get_num_threads() // workers)
+        client = stack.enter_context(Client(cluster))  # type: ignore[no-untyped-call]
+        return client, max(1, torch.get_num_threads() // workers)
 
 
 def share_of_gpus(device: str, worker: int, gpus: int) -> str:

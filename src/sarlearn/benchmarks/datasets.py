@@ -2,11 +2,13 @@
 
 import hashlib
 import json
+import re
 from collections import Counter
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 from uuid import UUID, uuid4
+from zipfile import BadZipFile
 
 import numpy as np
 
@@ -53,12 +55,13 @@ class Datasets:
         chips = self.mstar(depression)
         places = [folder / catalogue.MASKS for folder in (self.folder.path, self.folder.path.parent)]
         path = next((place for place in places if place.is_file()), places[0])
-        keys = (f"{label}/{Path(file).stem}" for label, file in zip(chips.labels, chips.paths, strict=True))
+        stems = (re.sub(r"\.[a-zA-Z]+$", "", Path(file).name) for file in chips.paths)  # A raw file's .015 stays.
+        keys = (f"{label}/{stem}" for label, stem in zip(chips.labels, stems, strict=True))
         try:
             self.digests[catalogue.MASKS] = hashlib.sha256(path.read_bytes()).hexdigest()
             with np.load(path) as archive:
                 masks = [archive[key] > 0 for key in keys]
-        except (OSError, ValueError, KeyError) as error:
+        except (OSError, EOFError, ValueError, KeyError, BadZipFile) as error:
             raise SarlearnError(f"Cannot read the masks in {path}: {error}. {catalogue.GET_MASKS}") from None
         return swap_backgrounds(chips, masks, seed)
 

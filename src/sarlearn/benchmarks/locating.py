@@ -1,16 +1,79 @@
-"""Finding a public collection under the folder that the user gave."""
+"""Finding a public collection under the folder that the user gave, in its official layout or a common copy's."""
 
+import re
+from collections.abc import Iterator
 from pathlib import Path
 
 from sarlearn.benchmarks.catalogue import Collection
+from sarlearn.chips.class_names import class_key
 from sarlearn.chips.collection import Chips
+from sarlearn.chips.facts import Facts
+from sarlearn.chips.folders import list_folder
+from sarlearn.chips.names import RENDERINGS
 from sarlearn.chips.reading import read_chips
+from sarlearn.chips.selection import Selection
 from sarlearn.errors import SarlearnError
+
+# The published counts are those of each MSTAR disc's first scene.
+_LATER_SCENE = re.compile(r"scene[2-9]", re.IGNORECASE)
 
 
 def read_collection(root: Path, collection: Collection) -> Chips:
-    home = next((root / name for name in collection.homes if (root / name).is_dir()), root)
-    for name in collection.parts:
-        if (home / name).is_dir():
-            return read_chips(home / name)
-    raise SarlearnError(f"Cannot find {collection.name} in {root}. {collection.remedy}")
+    """Its chips, under the catalogue's class names."""
+    if not root.is_dir():
+        raise SarlearnError(f"{root} is not a folder. It should hold {collection.name}. {collection.remedy}")
+    inside = {class_key(folder.name): folder for folder in sorted(root.iterdir()) if folder.is_dir()}
+    home = next((inside[key] for key in map(class_key, collection.homes) if key in inside), root)
+    for places in _candidates(home, collection):
+        if parts := [chips for place in places if len(chips := _own_chips(place, collection))]:
+            _require_one_copy(parts, root)
+            return Chips.join(parts)
+    raise SarlearnError(
+        f"Cannot find {collection.name} in {home}: no folder named {' or '.join(collection.parts)} has them. "
+        f"{collection.remedy}"
+    )
+
+
+def _candidates(home: Path, collection: Collection) -> Iterator[list[Path]]:
+    """For each of the collection's folder names, the folders of that name. MSTAR has one on each disc."""
+    branches = {entry.folders for entry in list_folder(home).entries}
+    for key in map(class_key, collection.parts):
+        found = {branch[: keys.index(key) + 1] for branch in branches if key in (keys := list(map(class_key, branch)))}
+        # A clone of SAMPLE has each chip in three forms. Published code trains on the first.
+        forms = ({place for place in found if rendering in place} for rendering in RENDERINGS)
+        yield [home.joinpath(*place) for place in sorted(next(filter(None, forms), found))]
+
+
+def _own_chips(place: Path, collection: Collection) -> Chips:
+    chips = read_chips(place)
+    if class_key(place.name) == "test" and collection.lacks & set(map(class_key, chips.classes)):
+        return Chips([])
+    spellings = {name: name for name in collection.counts}
+    for name, serial in collection.serials.items():
+        spellings |= dict.fromkeys((serial, f"{name} {serial}", f"{name} SN {serial}"), name)
+    chips = chips.renamed(spellings)
+    serials = [f"{name}:{serial}" for name, serial in collection.serials.items()]
+    selection = Selection(collection.depressions, serials, list(collection.counts), collection.domain)
+
+    def is_own(label: str | None, facts: Facts, path: str) -> bool:
+        # A picture has no header, so it is taken to be what its folder stands for.
+        assumed = Facts(collection.folder_depression, serial=collection.serials.get(label or ""))
+        later = any(map(_LATER_SCENE.fullmatch, Path(path).relative_to(place).parts))
+        return selection.wants(label, facts.over(assumed)) and not later
+
+    rows = enumerate(zip(chips.labels, chips.facts, chips.paths, strict=True))
+    return chips.select(index for index, row in rows if is_own(*row))
+
+
+def _require_one_copy(parts: list[Chips], root: Path) -> None:
+    """Two copies of a chip, such as a raw file and its JPEG, could land on both sides of a split."""
+    seen: dict[tuple[str | None, str], str] = {}
+    for chips in parts:
+        files = zip(chips.labels, chips.paths, strict=True)
+        names = {(label, Path(path).name.split(".")[0]): path for label, path in files}
+        for name in sorted(names.keys() & seen.keys()):
+            raise SarlearnError(
+                f"{root} holds more than one copy of the collection, such as {seen[name]} and {names[name]}. "
+                "Give --data the folder of one."
+            )
+        seen |= names

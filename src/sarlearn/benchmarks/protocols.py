@@ -37,6 +37,8 @@ class Protocol:
     variants: Mapping[str, Variant]
     seeds: int
     figures: Figures = field(default_factory=dict)
+    grid: bool = False
+    """Whether it has a table of variants by tasks too."""
     epoch_seconds: Mapping[str, str] = field(default_factory=dict)
     """Published times, by variant. With any, the protocol has a timing table."""
 
@@ -157,6 +159,7 @@ PROTOCOLS = {
         _OPEN_SET_VARIANTS,
         seeds=5,
         figures=published.MSTAR_OPEN_SET,
+        grid=True,
         epoch_seconds=published.EPOCH_SECONDS,
     ),
     "mstar-few-label": Protocol(

@@ -35,6 +35,7 @@ class Row(BaseModel):
     calibration_error: float | None = None
     error_auroc: float | None = None
     test_chips: int | None = None
+    labelled_in_training: int | None = None
     pool_chips: int | None = None
     set_aside: int | None = None
     set_aside_out_of_class: float | None = None

@@ -80,6 +80,7 @@ def _measure(job: Job) -> dict[str, Any]:
         "seconds_per_epoch": seconds / len(model.history),
         "device": _describe(device),
     }
+    figures["comparable"] = job.row.comparable and not figures["labelled_in_training"]
     if not job.keep_model:
         shutil.rmtree(folder)
     return figures
@@ -98,6 +99,7 @@ def _score(model: Model, split: Split) -> dict[str, Any]:
         "chosen_epoch": model.record.chosen_epoch,
         "kind": "transductive" if result.in_pool else "inductive",
         "test_chips": result.chips,
+        "labelled_in_training": result.labelled_in_training,
         "pool_chips": len(pool),
         "set_aside": len(aside),
         "set_aside_out_of_class": strangers / len(aside) if aside else None,

@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 
 from sarlearn.chips.collection import Chips
+from sarlearn.chips.manifests import write_manifest
 from sarlearn.chips.reading import ChipsLike, as_collections
 from sarlearn.errors import SarlearnError
-from sarlearn.files import write_table
 
 
 def _none() -> Chips:
@@ -39,7 +39,7 @@ class Split:
         """Write a manifest for each part that has chips. The pool's has no labels."""
         for name, chips in (self.for_training() | {"test": self.test}).items():
             if len(chips):
-                write_table(folder / f"{name}.csv", ["path", "label"], zip(chips.paths, chips.labels, strict=True))
+                write_manifest(chips, folder / f"{name}.csv")
 
 
 class Dealer:

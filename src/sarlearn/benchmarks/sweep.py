@@ -61,19 +61,19 @@ def sweep(
     return [rows[job.row.run_folder] for job in jobs]
 
 
-def tabulate(out: Path) -> list[Row]:
-    """Write results.csv and the tables from every row under `out`, and return those rows."""
-    rows = _earlier_rows(out)
-    if not rows:
-        raise SarlearnError(f"There are no results in {out}. Give a folder that `sarlearn benchmark` wrote.")
-    return _write_all(out, rows.values())
+def tabulate(out: Path, protocol: str) -> list[Row]:
+    """Write results.csv and the tables from every row under `out`, and return the protocol's rows."""
+    rows = _earlier_rows(out).values()
+    if not (own := [row for row in rows if row.protocol == protocol]):
+        raise SarlearnError(f"{out} has no results of {protocol}. Give a folder that `sarlearn benchmark` wrote.")
+    _write_all(out, rows)
+    return own
 
 
-def _write_all(out: Path, rows: Iterable[Row]) -> list[Row]:
+def _write_all(out: Path, rows: Iterable[Row]) -> None:
     ordered = in_protocol_order(rows)
     write_results(out, ordered)
     write_documents(out, ordered)
-    return ordered
 
 
 def _earlier_rows(out: Path) -> dict[Path, Row]:

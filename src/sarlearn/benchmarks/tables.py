@@ -42,7 +42,7 @@ def summarise(rows: Sequence[Row]) -> Iterator[Table]:
     for name, own in groupby(in_protocol_order(rows), lambda row: row.protocol):
         protocol = _protocol(name)
         groups = [list(group) for _, group in groupby(own, lambda row: row.run_folder.parent)]
-        tables = [_accuracies(protocol, groups), _trust(groups), _times(protocol, groups), _others(protocol, groups)]
+        tables = [make(protocol, groups) for make in (_accuracies, _grid, _trust, _times, _others)]
         yield from (table._replace(title=f"{name}: {table.title}") for table in tables if table.rows)
 
 
@@ -70,7 +70,7 @@ def _accuracies(protocol: Protocol, groups: Sequence[Group]) -> Table:
                 "Seconds": _summary(group, "training_seconds", ".1f"),
                 "Kind": ", ".join(_distinct(group, "kind")),
                 "Published": f"{_mean_and_deviation(figure)} [{sources.index(figure.source) + 1}]" if figure else "",
-                "Counts": "" if group[0].comparable else "not comparable",
+                "Caveat": _caveat(group),
             }
         )
     rows = [row for group in groups for row in group]
@@ -83,7 +83,17 @@ def _accuracies(protocol: Protocol, groups: Sequence[Group]) -> Table:
     return _table(protocol.title, lines, notes)
 
 
-def _trust(groups: Sequence[Group]) -> Table:
+def _grid(protocol: Protocol, groups: Sequence[Group]) -> Table:
+    blank = dict.fromkeys((group[0].task for group in groups), "")
+    lines: dict[tuple[str, ...], dict[str, str]] = {}
+    for group in groups if protocol.grid else ():
+        names = _names(group, groups) | {"Task": "", "Caveat": _caveat(group)}
+        line = lines.setdefault(tuple(names.values()), names | blank)
+        line[group[0].task] = " ± ".join(filter(None, [_summary(group, "accuracy", ".2f", 100), _deviation(group)]))
+    return _table("mean accuracy in percent, by task", list(lines.values()))
+
+
+def _trust(protocol: Protocol, groups: Sequence[Group]) -> Table:
     lines = [
         _names(group, groups)
         | {
@@ -149,6 +159,12 @@ def _names(group: Group, groups: Sequence[Group]) -> dict[str, str]:
         "Changed settings": describe_settings(first.changes),
         "Configuration": first.configuration if twins > 1 else "",
     }
+
+
+def _caveat(group: Group) -> str:
+    if any(row.labelled_in_training for row in group):
+        return "not comparable: test chips were labelled in training"
+    return "" if group[0].comparable else "not comparable"
 
 
 def _table(title: str, lines: Sequence[Mapping[str, str]], notes: Sequence[str] = ()) -> Table:

@@ -1,6 +1,5 @@
 """The tasks that protocols are made of. Each turns the data and a seed into a split."""
 
-import re
 from collections.abc import Callable
 from dataclasses import replace
 from typing import TypeAlias
@@ -10,6 +9,7 @@ import numpy as np
 from sarlearn.benchmarks.datasets import Datasets
 from sarlearn.benchmarks.splits import Dealer, Split, open_set_split
 from sarlearn.chips.collection import Chips
+from sarlearn.errors import SarlearnError
 
 TaskMaker: TypeAlias = Callable[[Datasets, int], Split]
 
@@ -51,7 +51,10 @@ def unsimulated_class(data: Datasets, seed: int) -> Split:
 def unseen_azimuths(data: Datasets, seed: int) -> Split:
     """The pool has the azimuths under 45 degrees, and the test has the rest."""
     measured = data.sample_measured()
-    low = np.array([int(re.findall(r"azCenter_(\d+)", path)[-1]) < 45 for path in measured.paths])
+    azimuths = np.array([facts.azimuth for facts in measured.facts], dtype=float)
+    if np.isnan(azimuths).any():
+        raise SarlearnError(f"Some chips in {measured.origin} have no azimuth. Give them SAMPLE's own file names.")
+    low = azimuths < 45
     pool, test = measured.select(np.flatnonzero(low)), measured.select(np.flatnonzero(~low))
     return Split(test, source=data.simulated("center"), unlabeled=pool)
 
@@ -59,6 +62,8 @@ def unseen_azimuths(data: Datasets, seed: int) -> Split:
 def resaved_measured(data: Datasets, seed: int, scale: str) -> Split:
     """The quarter-power measured chips, saved again in 8 bits as linear magnitudes or as decibels."""
     split = simulated_to_measured(data, seed)
+    if any(image.dtype != np.uint8 for image in split.test.images):
+        raise SarlearnError(f"The chips in {split.test.origin} are not 8-bit. Give SAMPLE's quarter-power PNGs.")
     shares = np.stack(split.test.images) / 255
     shares = shares**2 if scale == "linear" else 1 + np.log(np.maximum(shares, 1 / 255)) / np.log(255)
     pool = Chips((255 * shares).round().astype(np.uint8), split.test.labels, split.test.paths, scale)

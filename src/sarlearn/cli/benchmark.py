@@ -25,7 +25,7 @@ def _names(purpose: str) -> Any:
 def benchmark(
     name: Annotated[str, typer.Argument(metavar="NAME", help=_PROTOCOLS)],
     *,
-    data: Annotated[Path, typer.Option(help="The collection's folder, or one that holds the collections.")],
+    data: Annotated[Path | None, typer.Option(help="The collection's folder, or one that holds them.")] = None,
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder of results. Its finished runs are reused.")],
     task: Annotated[list[str] | None, _names("Run only this task.")] = None,
     method: Annotated[list[str] | None, _names("Run only this method, which may be any.")] = None,
@@ -49,10 +49,13 @@ def benchmark(
     """Run a named protocol, and tabulate it beside the published figures."""
     from sarlearn.benchmarks.cluster import Cluster
     from sarlearn.benchmarks.planning import plan_runs
-    from sarlearn.benchmarks.sweep import one_by_one, sweep, tabulate
-    from sarlearn.benchmarks.tables import summarise
+    from sarlearn.benchmarks.sweep import one_by_one, sweep
     from sarlearn.hardware import choose_device
 
+    if tables_only:
+        return _print_tables(name, out)
+    if data is None:
+        raise SarlearnError("Give --data: the collection's folder, or one that holds the collections.")
     stored = {} if config is None else read_config(config)
     if misplaced := sorted(stored.keys() & {"method", "seed"}):
         raise SarlearnError(f"{config} sets {' and '.join(misplaced)}. Use --method and --first-seed for a benchmark.")
@@ -68,14 +71,21 @@ def benchmark(
     executor = Cluster(workers, scheduler) if workers or scheduler else one_by_one
     if not scheduler:  # Another machine's workers may have devices that this one lacks.
         choose_device(device)
-    rows = [] if tables_only else sweep(runs, data, out, executor=executor, device=device, keep_models=keep_models)
-    for table in summarise([row for row in tabulate(out) if row.protocol == name]):
-        printing.say(table.title)
-        printing.print_table(table.header, table.rows)
-        printing.say("".join(f"{note}\n" for note in table.notes))
-    printing.say(f"results.csv, results.md and results.tex are in {out}.")
+    rows = sweep(runs, data, out, executor=executor, device=device, keep_models=keep_models)
+    _print_tables(name, out)
     if failures := sum(row.error is not None for row in rows):
         raise SarlearnError(
             f"{failures} of {len(rows)} runs failed; the error column of {out / 'results.csv'} gives the causes. "
             "The same command tries those again."
         )
+
+
+def _print_tables(protocol: str, out: Path) -> None:
+    from sarlearn.benchmarks.sweep import tabulate
+    from sarlearn.benchmarks.tables import summarise
+
+    for table in summarise(tabulate(out, protocol)):
+        printing.say(table.title)
+        printing.print_table(table.header, table.rows)
+        printing.say("".join(f"{note}\n" for note in table.notes))
+    printing.say(f"results.csv, results.md and results.tex are in {out}.")
