@@ -7,6 +7,7 @@ import pytest
 import sarlearn
 from sarlearn.benchmarks import running
 from sarlearn.benchmarks.protocols import PROTOCOLS
+from sarlearn.training.checkpoints import Checkpoints
 
 SUPERVISED = ("--method", "supervised")
 
@@ -104,6 +105,33 @@ def test_a_stopped_sweep_goes_on_where_it_was(benchmark, small, results, trainin
     assert [given["seed"] for given in trainings] == [0, 1, 1, 2]
     assert results()[0] == first
     assert len(results()) == 3
+
+
+def test_a_run_that_was_cut_off_resumes_and_reports_no_time(benchmark, small, results, monkeypatch, tmp_path):
+    save, saved = Checkpoints.save, []
+
+    def save_and_stop(self, state):
+        save(self, state)
+        saved.append(state.outcome.steps)
+        if saved[-1] == 10:
+            raise KeyboardInterrupt
+
+    benchmark("mstar-depression", small, *SUPERVISED, steps=30, out=tmp_path / "unbroken")
+    monkeypatch.setattr(Checkpoints, "is_due", lambda self: True)
+    monkeypatch.setattr(Checkpoints, "save", save_and_stop)
+    statuses = [benchmark("mstar-depression", small, *SUPERVISED, steps=30)[0] for _ in range(2)]
+    (row,), (unbroken,) = results(), results(tmp_path / "unbroken/results.csv")
+    assert (statuses, saved.count(10)) == ([130, 0], 1)
+    assert row["calibration_error"] == unbroken["calibration_error"]
+    assert (bool(row["training_seconds"]), bool(unbroken["training_seconds"])) == (False, True)
+
+
+def test_a_bad_file_stops_the_sweep_unless_it_is_skipped(benchmark, small, results):
+    (small / "30_DEG/T72/0.png").write_bytes(b"")
+    status, _, err = benchmark("mstar-depression", small, *SUPERVISED)
+    assert (status, "T72/0.png" in err) == (1, True)
+    benchmark("mstar-depression", small, *SUPERVISED, "--skip-bad")
+    assert "3 T72, not 288" in results()[0]["count_differences"]
 
 
 def test_a_failed_run_loses_no_other_and_is_tried_again(benchmark, small, results, trainings):

@@ -25,6 +25,7 @@ class DataFolder:
     """Each process reads a collection once for each of these, so a worker that outlives a sweep reads afresh."""
 
     path: Path
+    skip_bad: bool = False
     visit: UUID = field(default_factory=uuid4)
 
 
@@ -88,5 +89,5 @@ def short_digest(content: object) -> str:
 
 @lru_cache(maxsize=8)
 def _read(folder: DataFolder, collection: Collection) -> tuple[Chips, str]:
-    chips = read_collection(folder.path, collection)
+    chips = read_collection(folder.path, collection, folder.skip_bad)
     return chips, short_digest(sorted(zip(chips.hashes, chips.labels, strict=True)))

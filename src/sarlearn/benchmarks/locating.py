@@ -18,14 +18,15 @@ from sarlearn.errors import SarlearnError
 _LATER_SCENE = re.compile(r"scene[2-9]", re.IGNORECASE)
 
 
-def read_collection(root: Path, collection: Collection) -> Chips:
+def read_collection(root: Path, collection: Collection, skip_bad: bool = False) -> Chips:
     """Its chips, under the catalogue's class names."""
     if not root.is_dir():
         raise SarlearnError(f"{root} is not a folder. It should hold {collection.name}. {collection.remedy}")
     inside = {class_key(folder.name): folder for folder in sorted(root.iterdir()) if folder.is_dir()}
     home = next((inside[key] for key in map(class_key, collection.homes) if key in inside), root)
     for places in _candidates(home, collection):
-        if parts := [chips for place in places if len(chips := _own_chips(place, collection))]:
+        found = (_own_chips(read_chips(place, skip_bad=skip_bad), place, collection) for place in places)
+        if parts := [chips for chips in found if len(chips)]:
             _require_one_copy(parts, root)
             return Chips.join(parts)
     raise SarlearnError(
@@ -44,8 +45,7 @@ def _candidates(home: Path, collection: Collection) -> Iterator[list[Path]]:
         yield [home.joinpath(*place) for place in sorted(next(filter(None, forms), found))]
 
 
-def _own_chips(place: Path, collection: Collection) -> Chips:
-    chips = read_chips(place)
+def _own_chips(chips: Chips, place: Path, collection: Collection) -> Chips:
     if class_key(place.name) == "test" and collection.lacks & set(map(class_key, chips.classes)):
         return Chips([])
     spellings = {name: name for name in collection.counts}

@@ -20,6 +20,7 @@ from sarlearn.benchmarks.splits import Split
 from sarlearn.chips.collection import Chips
 from sarlearn.errors import SarlearnError
 from sarlearn.hardware import choose_device
+from sarlearn.model import run_folder
 from sarlearn.model.trained import Model
 
 _EVALUATED = ("accuracy", "unknown_auroc", "known_kept", "unknown_rejected", "calibration_error", "error_auroc")
@@ -68,18 +69,15 @@ def _measure(job: Job) -> dict[str, Any]:
         split = replace(split, validation=Chips([]))
 
     folder = job.out / job.row.run_folder / "model"
-    shutil.rmtree(folder, ignore_errors=True)
+    resumed = run_folder.is_finished(folder) or (folder / run_folder.CHECKPOINT).exists()
     given: dict[str, Any] = split.for_training() | run.settings.model_dump()
     started = time.perf_counter()
-    trained = train(**given, device=device, quiet=job.quiet)
+    train(**given, out=folder, resume=True, device=device, quiet=job.quiet)
     seconds = time.perf_counter() - started
-    trained.save(folder)
     model = load(folder, device=device)
-    figures = _score(model, split) | {
-        "training_seconds": seconds,
-        "seconds_per_epoch": seconds / len(model.history),
-        "device": _describe(device),
-    }
+    figures = _score(model, split) | {"device": _describe(device)}
+    if not resumed:  # The time of a part would flatter it.
+        figures |= {"training_seconds": seconds, "seconds_per_epoch": seconds / len(model.history)}
     figures["comparable"] = job.row.comparable and not figures["labelled_in_training"]
     if not job.keep_model:
         shutil.rmtree(folder)

@@ -30,12 +30,13 @@ def sweep(
     executor: Executor = one_by_one,
     device: str = "auto",
     keep_models: bool = False,
+    skip_bad: bool = False,
     quiet: bool = False,
 ) -> list[Row]:
     """Do the runs that are not finished in `out`, and return the row of each run."""
     reporter = Reporter(quiet)
     rows = _earlier_rows(out)
-    folder = DataFolder(data.resolve())
+    folder = DataFolder(data.resolve(), skip_bad)
     # Every task's data is read first, so that what is missing stops the sweep before any training.
     firsts = {(run.protocol, run.task): run.settings.seed for run in reversed(runs)}
     used = {task: make_split(folder, *task, seed)[1] for task, seed in firsts.items()}

@@ -39,6 +39,7 @@ def benchmark(
     workers: Annotated[int | None, typer.Option(min=1, metavar="N", help="Run on N local Dask workers.")] = None,
     scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")] = None,
     keep_models: Annotated[bool, typer.Option("--keep-models", help="Keep each run's model.")] = False,
+    skip_bad: Annotated[bool, typer.Option("--skip-bad", help="Go on past files that cannot be read.")] = False,
     tables_only: Annotated[
         bool, typer.Option("--tables-only", help="Run nothing: make the tables from the rows at any depth in DIR.")
     ] = False,
@@ -71,7 +72,7 @@ def benchmark(
     executor = Cluster(workers, scheduler) if workers or scheduler else one_by_one
     if not scheduler:  # Another machine's workers may have devices that this one lacks.
         choose_device(device)
-    rows = sweep(runs, data, out, executor=executor, device=device, keep_models=keep_models)
+    rows = sweep(runs, data, out, executor=executor, device=device, keep_models=keep_models, skip_bad=skip_bad)
     _print_tables(name, out)
     if failures := sum(row.error is not None for row in rows):
         raise SarlearnError(
