@@ -113,7 +113,7 @@ def test_a_run_that_was_cut_off_resumes_and_reports_no_time(benchmark, small, re
     def save_and_stop(self, state):
         save(self, state)
         saved.append(state.outcome.steps)
-        if saved[-1] == 10:
+        if saved == [0, 10]:
             raise KeyboardInterrupt
 
     benchmark("mstar-depression", small, *SUPERVISED, steps=30, out=tmp_path / "unbroken")
@@ -121,7 +121,7 @@ def test_a_run_that_was_cut_off_resumes_and_reports_no_time(benchmark, small, re
     monkeypatch.setattr(Checkpoints, "save", save_and_stop)
     statuses = [benchmark("mstar-depression", small, *SUPERVISED, steps=30)[0] for _ in range(2)]
     (row,), (unbroken,) = results(), results(tmp_path / "unbroken/results.csv")
-    assert (statuses, saved.count(10)) == ([130, 0], 1)
+    assert (statuses, saved.count(0)) == ([130, 0], 1)
     assert row["calibration_error"] == unbroken["calibration_error"]
     assert (bool(row["training_seconds"]), bool(unbroken["training_seconds"])) == (False, True)
 
