@@ -1,5 +1,6 @@
 """Doing jobs on a Dask cluster."""
 
+import logging
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
@@ -66,6 +67,7 @@ class Cluster:
             host=_LOOPBACK,
             dashboard_address=None,
             scheduler_kwargs={"dashboard_address": f"{_LOOPBACK}:0"},
+            silence_logs=logging.ERROR,
             memory_limit=0,  # A run's memory cannot be spilled, so a limit could only kill it.
         )
         stack.enter_context(cluster)
