@@ -84,6 +84,15 @@ def test_the_open_set_row_is_that_of_the_saved_model(benchmark, data, results, t
     assert (int(row["set_aside"]), float(row["set_aside_out_of_class"])) == (len(aside), len(strangers) / len(aside))
 
 
+def test_the_stages_after_alignment_share_its_warm_up(benchmark, small, tmp_path):
+    stages = [f"--variant=plus-{stage}" for stage in ("alignment", "self-training", "denoising")]
+    benchmark("mstar-depression", small, *stages, "--keep-models", steps=5)
+    histories = [sarlearn.load(folder).history for folder in (tmp_path / "out").rglob("model")]
+    first, *others = ([epoch for epoch in history if epoch["stage"] == "warm-up"] for history in histories)
+    assert len(first) == 3
+    assert others == [first, first]
+
+
 def test_other_counts_are_marked_as_not_comparable(benchmark, small, results):
     _, out, err = benchmark("mstar-depression", small, *SUPERVISED)
     assert results()[0]["comparable"] == "False"
