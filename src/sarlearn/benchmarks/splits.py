@@ -2,10 +2,12 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import numpy as np
 
 from sarlearn.chips.collection import Chips
+from sarlearn.chips.manifests import write_manifest
 from sarlearn.chips.reading import ChipsLike, as_collections
 from sarlearn.errors import SarlearnError
 
@@ -32,6 +34,12 @@ class Split:
             "unlabeled": self.unlabeled.without_labels(),
             "validation": self.validation,
         }
+
+    def save(self, folder: Path) -> None:
+        """Write a manifest for each part that has chips. The pool's has no labels."""
+        for name, chips in (self.for_training() | {"test": self.test}).items():
+            if len(chips):
+                write_manifest(chips, folder / f"{name}.csv")
 
 
 class Dealer:
