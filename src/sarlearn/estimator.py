@@ -58,8 +58,16 @@ class ChipClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         )
         # Models name classes by text; scikit-learn wants the values of `y` back, sorted.
         originals = dict(zip(respell(chips.labels, spellings(self.model_.classes)), values, strict=True))
-        kind = next((type(originals[name]) for name in originals if name not in (None, UNKNOWN)), str)
-        classes = np.array([originals[name] if name in originals else kind(name) for name in self.model_.classes])
+        kind = next((type(originals[name]) for name in originals if name not in (None, UNKNOWN)), None)
+        if kind is None:  # Only the source has labels.
+            kind = int if all(name.isdecimal() for name in self.model_.classes) else str
+        try:
+            classes = np.array([originals[name] if name in originals else kind(name) for name in self.model_.classes])
+        except ValueError:
+            raise SarlearnError(
+                f"The classes are {', '.join(self.model_.classes)}: y has numbers and the source has names. "
+                "Label both alike."
+            ) from None
         self.class_order_ = classes.argsort()
         self.classes_ = classes[self.class_order_]
         return self
