@@ -127,7 +127,8 @@ def _train(
 def _finish(method: Method[Any], inputs: Inputs, outcome: Outcome, reporter: Reporter) -> Model:
     """Gather the model, its record and its evidence."""
     task, settings = method.task, method.settings
-    tensors: dict[str, Tensor] = {"thumbnails": thumbnails(task.all_images())} | outcome.snapshots | method.evidence()
+    tensors: dict[str, Tensor] = {"thumbnails": thumbnails(task.all_images()), "pictures": inputs.pictures}
+    tensors |= outcome.snapshots | method.evidence()
     module = _classifier(method, inputs)
     if outcome.best_epoch not in (None, len(outcome.history)):
         tensors |= {LAST_CHECKPOINT + name: tensor for name, tensor in module.state_dict().items()}
@@ -145,6 +146,7 @@ def _finish(method: Method[Any], inputs: Inputs, outcome: Outcome, reporter: Rep
         device=task.device.type,
         versions=library_versions(),
         notes=reporter.notes,
+        working_folder=str(Path.cwd()),
         skipped=list(inputs.skipped),
         **dict(_identity(inputs, settings)),
     )

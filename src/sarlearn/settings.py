@@ -141,6 +141,7 @@ class SemiSupervisedSettings(Settings):
     augmentation: AugmentationName = "pose"
 
     unlabeled_weight: float = Field(default=75.0, ge=0, description="Final weight of the loss on the pool.")
+    light_guess: bool = Field(default=True, description="Guess a label from views that are varied only a little.")
     preselect: Preselect = False
     preselect_share: float = Field(
         default=0.5,
@@ -158,7 +159,7 @@ class SemiSupervisedSettings(Settings):
 
 
 class MixMatchSettings(SemiSupervisedSettings):
-    mix_alpha: float = Field(default=0.75, gt=0, description="Mixing weights come from Beta(alpha, alpha).")
+    mix_alpha: float = Field(default=0.2, gt=0, description="Mixing weights come from Beta(alpha, alpha).")
     temperature: Temperature = 0.5
 
 

@@ -20,7 +20,7 @@ _BRIGHTEST_PIXELS = 40
 """No order is kept among so few of the brightest: many files clip them."""
 _LEVELS = 8
 _SHARPNESS = 0.8
-_DARK_SHARE = 0.3
+_DARK_SHARE = 0.35
 _SHADOW_DEPTH = 0.3
 _SPECK = 0.03
 _HEADROOM = 4.0
@@ -40,18 +40,20 @@ def suppress_ground(chips: Tensor, inside: Tensor, scale: float) -> Tensor:
     down, across = (gaussian_taps(places, side, max(0.5, _SHARPNESS * scale)) for places in (rows, columns))
     bright, dark = down @ torch.stack([bright, _darkness(chips) * inside]) @ across.mT
     # Lone specks are clutter, which repeats from chip to chip and would give the class away.
-    bright = bright * (blur(bright, 2.0) / _SPECK - 1).clamp(0, 1)
+    bright = bright * (blur(bright, 2.0) / _SPECK - 1).clamp(0.0, 1.0)
     shadow = (blur(dark, 1.7) - 0.55).relu() / 0.45
-    return bright - _SHADOW_DEPTH * shadow * (1 - bright / 0.1).relu()
+    signed: Tensor = bright - _SHADOW_DEPTH * shadow * (1 - bright / 0.1).relu()
+    return signed
 
 
 def brightness(chips: Tensor, inside: Tensor, scale: float) -> Tensor:
     """The logarithm of the rank of the brightest pixels, from 0 to 1. All others are 0."""
-    most = min(_BRIGHT_PIXELS * scale**2, chips.shape[-1] ** 2 / 4)
-    fewest = most * _BRIGHTEST_PIXELS / _BRIGHT_PIXELS
-    ranks = [round(fewest * (most / fewest) ** (level / (_LEVELS - 1))) for level in range(_LEVELS)]
     chips = torch.where(inside, chips, chips.amin((1, 2), keepdim=True))
-    knots = chips.flatten(1).topk(ranks[-1] + 1).values[:, ranks, None, None]
+    # Neighbouring pixels are alike, so every other row and column gives the same knots.
+    sample = chips[:, ::2, ::2].flatten(1)
+    most = min(_BRIGHT_PIXELS * scale**2, sample.shape[1]) / 4
+    ranks = [round(most * (_BRIGHTEST_PIXELS / _BRIGHT_PIXELS) ** (level / (_LEVELS - 1))) for level in range(_LEVELS)]
+    knots = sample.topk(ranks[0] + 1).values[:, ranks, None, None]
     # A pixel that ties with a knot counts a half, unless it is as dark as the chip gets.
     steps = (chips - knots[:, 0]).sign_()
     for level in range(1, _LEVELS):
@@ -64,7 +66,7 @@ def locate_target(bright: Tensor, scale: float) -> tuple[Tensor, Tensor]:
     side = bright.shape[-1]
     places = (torch.arange(side // 2, device=bright.device) * 2 + 0.5).to(bright.dtype)
     taps = gaussian_taps(places, side, 2 * scale)
-    mass = (taps @ bright.clamp(max=0.4) @ taps.T - 0.05).clamp(0, 0.08)
+    mass = (taps @ bright.clamp(max=0.4) @ taps.T - 0.05).clamp(0.0, 0.08)
     central = torch.exp(-0.5 * ((places - (side - 1) / 2) / (28 * scale)) ** 2)
     heat = (blur(mass, 3 * scale) + 1e-6) * central[:, None] * central
     row, column = places[heat.amax(2).argmax(1)], places[heat.amax(1).argmax(1)]

@@ -11,12 +11,12 @@ from sarlearn.training.losses import classification_loss, consistency_loss, shar
 
 def mix(images: Tensor, targets: Tensor, usable: Tensor, alpha: float) -> tuple[Tensor, Tensor]:
     """Mix a batch with a shuffled copy of its usable chips. Each chip keeps the larger weight."""
-    concentration = images.new_full((), alpha)
+    concentration = images.new_full((len(images), 1), alpha)
     weight = torch.distributions.Beta(concentration, concentration, validate_args=False).sample()
     weight = torch.maximum(weight, 1 - weight)
     usable_first = (torch.rand(len(images), device=images.device) + ~usable).argsort(stable=True)
     partners = usable_first[torch.arange(len(images), device=images.device) % usable.sum()]
-    return images[partners].lerp(images, weight), targets[partners].lerp(targets, weight)
+    return images[partners].lerp(images, weight[..., None, None]), targets[partners].lerp(targets, weight)
 
 
 class MixMatch(SemiSupervised[MixMatchSettings]):
@@ -27,7 +27,7 @@ class MixMatch(SemiSupervised[MixMatchSettings]):
         views = self.augment(torch.cat([images] * self.labelled_views + [unlabeled] * 2))
         split = len(labels)
         with torch.no_grad():
-            guesses = self.run(views[split:])[1].softmax(1).unflatten(0, (2, -1)).mean(0)
+            guesses = self.run(self.vary_for_guess(torch.cat([unlabeled] * 2)))[1].softmax(1).unflatten(0, (2, -1)).mean(0)
         counted = gate(guesses).repeat(2)
         known = functional.one_hot(labels, len(self.task.classes)).float()
         targets = torch.cat([known, sharpen(guesses, self.settings.temperature).repeat(2, 1)])

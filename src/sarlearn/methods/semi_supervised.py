@@ -9,6 +9,7 @@ from torch import Tensor
 from sarlearn.methods.threshold_filter import ThresholdFilter
 from sarlearn.networks import Network
 from sarlearn.settings import SemiSupervisedSettings
+from sarlearn.training.augmentation import vary_lightly
 from sarlearn.training.method import Method, Stage
 from sarlearn.training.task import Task
 
@@ -20,6 +21,7 @@ class SemiSupervised(Method[SemiT]):
     def __init__(self, task: Task, network: Network, settings: SemiT, note: Callable[[str], None]) -> None:
         super().__init__(task, network, settings, note)
         self.filter = ThresholdFilter(task.pool, settings)
+        self.vary_for_guess = vary_lightly if settings.light_guess else self.augment
         self.pool_batches = self.new_batches()
         if not len(task.pool):
             note("There are no unlabeled chips, so this trains on the labelled chips alone.")

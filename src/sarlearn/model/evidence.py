@@ -1,5 +1,6 @@
 """What a run remembers of its training chips, so that it can be examined when the files are gone."""
 
+import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -7,10 +8,13 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from sarlearn.chips.collection import Chips
 from sarlearn.chips.filters import min_max
+from sarlearn.chips.preparing import Preparation, prepare
 
 _FEATURE_DIMENSIONS = 32
 _THUMBNAIL_SIDE = 64
+_PICTURES_AT_ONCE = 64
 
 
 class TrainingChip(NamedTuple):
@@ -42,6 +46,18 @@ def thumbnails(images: Tensor) -> Tensor:
     """Prepared chips as 8-bit pictures."""
     small = functional.adaptive_avg_pool2d(images[:, 0], min(_THUMBNAIL_SIDE, images.shape[-1]))
     return (255 * min_max(small)).round().byte()
+
+
+def pictures(chips: Chips, preparation: Preparation) -> Tensor:
+    """Chips with their ground, turned as in training, and with the clutter at one dark grey whatever its scale."""
+    plain = preparation.model_copy(update={"scaling": "min-max", "chip_size": preparation.chip_size * 3 // 2})
+    shown = torch.empty(len(chips), _THUMBNAIL_SIDE, _THUMBNAIL_SIDE, dtype=torch.uint8)
+    for start in range(0, len(chips), _PICTURES_AT_ONCE):
+        batch = slice(start, start + _PICTURES_AT_ONCE)
+        small = functional.interpolate(prepare(chips.images[batch], plain), _THUMBNAIL_SIDE, mode="bilinear", antialias=True)
+        gammas = math.log(0.25) / small.mean((2, 3), keepdim=True).clamp(0.01, 0.9).log()
+        shown[batch] = (255 * min_max(small) ** gammas)[:, 0].round().byte()
+    return shown
 
 
 def reduce_features(features: Tensor) -> Tensor:

@@ -53,6 +53,8 @@ class Record(Identity):
     device: str
     versions: dict[str, str]
     notes: list[str]
+    working_folder: str | None = None
+    """Where training ran: the chips' paths are as they were typed there."""
     skipped: list[Fault] = []
     """The bad files that training went past."""
 

@@ -82,16 +82,20 @@ class Model:
     def predict_batches(
         self, batches: Iterable[Chips], keep_known: float | None = None, **view: Unpack[View]
     ) -> Predictions:
+        threshold = self.unknown_threshold(keep_known)
+        intake = Intake(self.record, **view)
+        probabilities, scores = self._apply(self.module.judge, batches, intake)
+        return Predictions(
+            tuple(intake.paths), self.classes, probabilities, scores, threshold, tuple(intake.skipped), intake.notes()
+        )
+
+    def unknown_threshold(self, keep_known: float | None = None) -> float:
+        """The unknown score above which a chip is unknown, if that share of known chips is to be kept."""
         if keep_known is None:
             keep_known = self.settings.keep_known
         if not 0 < keep_known <= 1:
             raise SarlearnError(f"keep_known is a share above 0 and up to 1, such as 0.95. It cannot be {keep_known}.")
-        intake = Intake(self.record, **view)
-        probabilities, scores = self._apply(self.module.judge, batches, intake)
-        threshold = self.module.threshold(keep_known)
-        return Predictions(
-            tuple(intake.paths), self.classes, probabilities, scores, threshold, tuple(intake.skipped), intake.notes()
-        )
+        return self.module.threshold(keep_known)
 
     def features(self, chips: ChipsLike, **view: Unpack[View]) -> NDArray[np.float32]:
         """The network's features, one row a chip."""

@@ -1,7 +1,5 @@
 """The networks. Each is a feature extractor and a head."""
 
-from collections.abc import Callable
-
 from sarlearn.errors import SarlearnError
 from sarlearn.networks.aconvnet import aconvnet
 from sarlearn.networks.base import Network
@@ -10,12 +8,6 @@ from sarlearn.networks.wide_resnet import wide_resnet
 from sarlearn.settings import Settings
 
 __all__ = ["Network", "build_network"]
-
-_BUILDERS: dict[str, Callable[[int, float], Network]] = {
-    "compact": compact,
-    "aconvnet": aconvnet,
-    "wrn-28-2": wide_resnet,
-}
 
 
 def build_network(settings: Settings, classes: int, custom: Network | None = None) -> Network:
@@ -27,6 +19,10 @@ def build_network(settings: Settings, classes: int, custom: Network | None = Non
                 "Pass it in Python, as network= to sarlearn.train or sarlearn.load."
             )
         return Network.checked_copy(custom, settings.input_side, classes)
-    if settings.network == "aconvnet" and settings.input_side < 64:
+    if settings.network == "compact":
+        return compact(classes, settings.dropout, settings.input_side)
+    if settings.network == "wrn-28-2":
+        return wide_resnet(classes, settings.dropout)
+    if settings.input_side < 64:
         raise SarlearnError("aconvnet needs a chip size of 64 or more. Raise it, or choose compact.")
-    return _BUILDERS[settings.network](classes, settings.dropout)
+    return aconvnet(classes, settings.dropout)

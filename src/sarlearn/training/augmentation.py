@@ -17,12 +17,13 @@ SPECKLE_LIMITS = (0.5, 0.5, 0.5, 1.0, 1.0, 1.0, 1.5, 1.5, 1.5)
 LARGEST_TRANSLATION = 19
 VERSIONS_OF_A_CHIP = 1 + len(SPECKLE_LIMITS)
 
-_POSE_SHIFT = 4 / 64
-_POSE_DEGREES = 10.0
+_POSE_SHIFT = 2.5 / 64
+_POSE_DEGREES = 20.0
 _POSE_NOISE = 0.2
+_POSE_GAIN = 0.3
 
 _AZIMUTH_SHIFT = 2 / 64
-_AZIMUTH_DEGREES = 18.0
+_AZIMUTH_DEGREES = 20.0
 _AZIMUTH_FADING = 0.35
 
 
@@ -68,7 +69,13 @@ def _translation(images: Tensor) -> Tensor:
 
 def _pose(images: Tensor) -> Tensor:
     moved = move_at_random(images, _POSE_DEGREES, _POSE_SHIFT, "reflection")
-    return moved * (1 + uniform(_POSE_NOISE * math.sqrt(3), *images.shape, like=images))
+    gains = uniform(_POSE_GAIN, len(images), 1, 1, 1, like=images).exp()
+    return moved * gains * (1 + uniform(_POSE_NOISE * math.sqrt(3), *images.shape, like=images))
+
+
+def vary_lightly(images: Tensor) -> Tensor:
+    """A view that is easy to judge: a quarter of the turn and shift of `pose`, and no noise."""
+    return move_at_random(images, _POSE_DEGREES / 4, _POSE_SHIFT / 4, "reflection")
 
 
 def _azimuth(images: Tensor) -> Tensor:

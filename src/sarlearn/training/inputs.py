@@ -14,9 +14,10 @@ from sarlearn.chips.collection import UNKNOWN, Chips
 from sarlearn.chips.extent import cut_off_warning
 from sarlearn.chips.preparing import Preparation, prepare
 from sarlearn.chips.resampling import common_spacing, resample_with_note
-from sarlearn.chips.settling import settle
 from sarlearn.errors import Fault, SarlearnError, listing
+from sarlearn.model.evidence import pictures
 from sarlearn.settings import Settings
+from sarlearn.training.settling import settle
 from sarlearn.training.task import Labelled, Task
 
 
@@ -27,6 +28,8 @@ class Inputs:
     """That of the domain which the model will work in."""
     chips: dict[str, Chips]
     """The chips of each role, in the task's order."""
+    pictures: Tensor
+    """Of each chip that is trained on, for people to look at."""
     spacing: float | None = None
     """Metres a pixel in the working domain, if that is known."""
     skipped: tuple[Fault, ...] = ()
@@ -44,13 +47,19 @@ class Inputs:
 class _Prepared:
     chips: Chips
     images: Tensor
+    pictures: Tensor
+
+    @staticmethod
+    def join(parts: Sequence["_Prepared"]) -> "_Prepared":
+        chips = Chips.join([part.chips for part in parts])
+        return _Prepared(chips, torch.cat([p.images for p in parts]), torch.cat([p.pictures for p in parts]))
 
     def where(self, wanted: Callable[[str, str | None], bool]) -> "_Prepared":
         """The chips whose digest and label are wanted, each once, in content order."""
         rows = zip(self.chips.hashes, self.chips.labels, strict=True)
         places = {digest: index for index, (digest, label) in enumerate(rows) if wanted(digest, label)}
         order = [places[digest] for digest in sorted(places)]
-        return _Prepared(self.chips.select(order), self.images[order])
+        return _Prepared(self.chips.select(order), self.images[order], self.pictures[order])
 
     def labelled(self, classes: Sequence[str]) -> Labelled:
         numbers = [classes.index(label) for label in self.chips.labels]
@@ -94,15 +103,12 @@ def assemble(
     def gather(*roles: str) -> _Prepared:
         parts = [(c, how) for (role, c), how in zip(collections, preparations, strict=True) if role in roles]
         parts = parts or [(Chips([]), preparations[0])]
-        images = torch.cat([prepare(chips.images, how, device) for chips, how in parts])
-        return _Prepared(Chips.join([chips for chips, _ in parts]), images)
+        return _Prepared.join([_Prepared(c, prepare(c.images, how, device), pictures(c, how)) for c, how in parts])
 
     all_source, all_labeled = gather("source"), gather("labeled")
     same_domain = set(all_labeled.chips.hashes)
     trained_on = same_domain | set(all_source.chips.hashes)
-    both = _Prepared(
-        Chips.join([all_source.chips, all_labeled.chips]), torch.cat([all_source.images, all_labeled.images])
-    )
+    both = _Prepared.join([all_source, all_labeled])
     _require_one_label_each(both.chips)
     parts = {
         "source": all_source.where(lambda digest, label: label in classes and digest not in same_domain),
@@ -121,7 +127,8 @@ def assemble(
         validation=parts["validation"].labelled(classes),
     )
     chips_by_role = {role: part.chips for role, part in parts.items()}
-    return Inputs(task, preparations[0], chips_by_role, spacing, everything.skipped)
+    shown = torch.cat([part.pictures for role, part in parts.items() if role != "validation"])
+    return Inputs(task, preparations[0], chips_by_role, shown, spacing, everything.skipped)
 
 
 def _spelt_alike(groups: Sequence[Sequence[Chips]], note: Callable[[str], None]) -> list[list[Chips]]:

@@ -33,12 +33,15 @@ def fit(
         stepper.restore(state)
         outcome, reporter.notes[:] = state.outcome, state.notes
         reporter.console.print(f"Resuming from step {outcome.steps} of {method.steps}.")
+    else:
+        with seeded(task.device, settings.seed, 0, 1):
+            method.set_up()
 
     def save_if_due() -> None:
         if checkpoints and (checkpoints.is_due() or outcome.steps == method.steps):
             checkpoints.save(State(method.state_dict(), stepper.optimiser_state(), outcome, reporter.notes))
 
-    save_if_due()  # At once, so that a disk which cannot take it is found before any work.
+    save_if_due()  # At once, to keep the set-up, and to find a disk that cannot take it before any step.
     done = outcome.steps
     with reporter.progress(method.steps) as show:
         for stage, ends in _epoch_ends(method.stages):

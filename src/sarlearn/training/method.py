@@ -61,6 +61,9 @@ class Method(nn.Module, Generic[SettingsT]):
         steps = self.settings.steps or 1
         return [Stage("training", steps, max(_FEWEST_STEPS_IN_AN_EPOCH, math.ceil(steps / _EPOCHS)))]
 
+    def set_up(self) -> None:
+        """Do the work that comes before the first step. A resumed run has its results, and skips it."""
+
     def begin_epoch(self, stage: Stage) -> dict[str, float]:
         """Get ready for an epoch, and return figures for the history."""
         self.labelled_batches.deal(len(self.task.known))

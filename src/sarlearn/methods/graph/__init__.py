@@ -96,6 +96,7 @@ class Graph(Method[GraphSettings]):
             "belonging": self.labels.belonging[self.in_pool],
             "set_aside": ~accepted,
             "neighbours": (self.graph.neighbours + self.sources).int(),
+            "from_source": torch.from_numpy(self.graph.from_source).float(),
             "neighbour_scores": self.graph.scores,
         }
 

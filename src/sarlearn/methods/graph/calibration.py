@@ -41,7 +41,7 @@ def held_out_temperature(graph: ChipGraph, firm: Array) -> float:
         votes = PseudoLabels.from_support(graph.support(others), graph.scores.device).votes
         logits.append(weigh(graph.scores[fold], graph.neighbours[fold], votes, usual_match(graph.scores))[0].cpu())
     truth = torch.from_numpy(labels[np.concatenate(folds)])
-    temperatures = torch.logspace(0, 1, 21).tolist()
+    temperatures: list[float] = torch.logspace(0, 1, 21).tolist()
     return min(
         temperatures,
         key=lambda t: (

@@ -6,7 +6,7 @@ from torch import Tensor
 
 from sarlearn.methods.graph.naming import name_chains
 from sarlearn.methods.graph.shares import lean_towards
-from sarlearn.methods.graph.spreading import Array, spread_labels
+from sarlearn.methods.graph.spreading import Array, Indices, spread_labels
 from sarlearn.model.judges import in_batches
 from sarlearn.similarity.neighbours import TemplateIndex, correlate_returns, without_self
 from sarlearn.similarity.poses import PoseCoder
@@ -44,14 +44,7 @@ class ChipGraph:
     def support(self, firm: Array, shares: Array | None = None) -> Array:
         """`firm` has a one-hot row for each labelled chip, with a last column for `unknown`, and zeros for others."""
         labelled = firm.any(1)
-        ends = spread_labels(*self.links, firm)
-        # The source counts as far as it agrees with the labels, and yields to a walk that ends at `unknown`.
-        checked = firm[:, :-1][:, self.voter_labels].any(1)
-        agreement = (1 + (self.from_source.argmax(1) == firm.argmax(1))[checked].sum()) / (1 + checked.sum())
-        unsimulated = np.setdiff1d(np.arange(self.classes + 1), self.voter_labels)
-        weight = agreement * (1 - ends[:, unsimulated].sum(1, keepdims=True)).clip(0)
-        support = ends[:, :-1] + weight * self.from_source + 1e-30
-        support /= np.maximum(1, support.max(1, keepdims=True))
+        support = with_source(spread_labels(*self.links, firm), self.from_source, firm, self.voter_labels)
         if shares is not None and not labelled.all():
             support[~labelled] = lean_towards(support[~labelled], shares)
         support[labelled] = firm[labelled, :-1] + 1e-30
@@ -66,8 +59,21 @@ class ChipGraph:
         first, second = (self._named_by(by_class[half::2]).argmax(1) for half in (0, 1))
         return float(np.average(first != second, weights=self.from_source.max(1) ** 4))
 
-    def _named_by(self, voters: np.ndarray[tuple[int], np.dtype[np.intp]]) -> Array:
+    def _named_by(self, voters: Indices) -> Array:
         return name_chains(self.similarity[:, voters], self.voter_labels[voters], self.classes, *self.links)
+
+
+def with_source(ends: Array, from_source: Array, firm: Array, voter_labels: Indices) -> Array:
+    """Support from the labels' walks and the source together.
+
+    The source counts as far as it agrees with the labels, and yields to a walk that ends at a class it lacks.
+    """
+    simulated = np.isin(np.arange(firm.shape[1]), voter_labels)
+    checked = firm[:, simulated].any(1)
+    agreement = (1 + (from_source.argmax(1) == firm.argmax(1))[checked].sum()) / (1 + checked.sum())
+    weight = agreement * (1 - ends[:, ~simulated].sum(1, keepdims=True)).clip(0)
+    support = ends[:, :-1] + weight * from_source + 1e-30
+    return np.asarray(support / np.maximum(1, support.max(1, keepdims=True)))
 
 
 def balanced_choice(groups: Tensor, most: int, first: Tensor | None = None) -> Tensor:

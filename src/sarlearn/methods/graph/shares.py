@@ -20,7 +20,8 @@ def read_shares(stated: str | Mapping[str, float], classes: Sequence[str]) -> Ar
             f"class_shares needs a share for each of {', '.join(classes)}, and not all zero. "
             f"It has {', '.join(f'{name}={share:g}' for name, share in stated.items())}."
         )
-    return np.array([stated[name] for name in classes]) / sum(stated.values())
+    total = sum(stated.values())
+    return np.array([stated[name] / total for name in classes])
 
 
 def lean_towards(support: Array, shares: Array) -> Array:

@@ -27,6 +27,18 @@ def solve(diagonal: Array, links: sparse.csr_array, right: Array) -> Array:
     return np.stack([cg(system, column, M=preconditioner, rtol=1e-9)[0] for column in right.T], 1).clip(1e-30)
 
 
+def walk_links(scores: Array, neighbours: Indices) -> sparse.csr_array:
+    """Link each chip to its best matches, each weighted by its margin over the first that is left out."""
+    width = max(1, min(_LINKS, scores.shape[1] - 1))
+    margins = scores[:, :width] - scores[:, : width + 1][:, -1:] + 1e-6
+    return symmetric_links((margins / margins[:, :1]) ** 3, neighbours[:, :width], one_way=0.05)
+
+
+def giving_up(labelled: NDArray[np.bool_]) -> float:
+    """The odds that a walk gives up at each step."""
+    return _GIVING_UP * float(labelled.mean())
+
+
 def spread_labels(scores: Array, neighbours: Indices, firm: Array) -> Array:
     """The chance that a random walk from each chip ends at a label of each class.
 
@@ -37,10 +49,8 @@ def spread_labels(scores: Array, neighbours: Indices, firm: Array) -> Array:
     labelled = firm.any(1)
     if labelled.all() or not labelled.any():
         return firm
-    width = max(1, min(_LINKS, scores.shape[1] - 1))
-    margins = scores[:, :width] - scores[:, : width + 1][:, -1:] + 1e-6
-    links = symmetric_links((margins / margins[:, :1]) ** 3, neighbours[:, :width], one_way=0.05)[~labelled]
-    degrees = links.sum(1) * (1 + _GIVING_UP * labelled.mean())
+    links = walk_links(scores, neighbours)[~labelled]
+    degrees = links.sum(1) * (1 + giving_up(labelled))
     ends = firm.copy()
     ends[~labelled] = solve(degrees, links[:, ~labelled], links @ firm)
     return ends
