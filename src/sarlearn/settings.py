@@ -58,7 +58,7 @@ class Settings(BaseModel):
         default=None,
         ge=32,
         le=1024,
-        description="Pixels across a square that holds a target: 64, unless `rank` finds targets far from that size.",
+        description="Pixels across a square that holds a target: 64, unless `rank` finds the targets far larger.",
     )
     scaling: Scaling = "rank"
     augmentation: AugmentationName = "azimuth"

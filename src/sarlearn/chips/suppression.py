@@ -15,9 +15,11 @@ SIDE = USUAL_CHIP_SIZE
 SPACING = 1.5
 """Pixels between samples."""
 
-_BRIGHT_PIXELS = 1200
-_BRIGHTEST_PIXELS = 40
-"""No order is kept among so few of the brightest: many files clip them."""
+_TARGET_PIXELS = 600
+_BRIGHT_CLUTTER = 0.037
+"""The bright pixels are as many as a target has, and this share of the chip."""
+_TOP_SHARE = 1 / 30
+"""No order is kept among this share of them: many files clip the brightest."""
 _LEVELS = 8
 _SHARPNESS = 0.8
 _DARK_SHARE = 0.35
@@ -51,8 +53,8 @@ def brightness(chips: Tensor, inside: Tensor, scale: float) -> Tensor:
     chips = torch.where(inside, chips, chips.amin((1, 2), keepdim=True))
     # Neighbouring pixels are alike, so every other row and column gives the same knots.
     sample = chips[:, ::2, ::2].flatten(1)
-    most = min(_BRIGHT_PIXELS * scale**2, sample.shape[1]) / 4
-    ranks = [round(most * (_BRIGHTEST_PIXELS / _BRIGHT_PIXELS) ** (level / (_LEVELS - 1))) for level in range(_LEVELS)]
+    most = min(_TARGET_PIXELS * scale**2 / 4 + _BRIGHT_CLUTTER * sample.shape[1], sample.shape[1] / 2)
+    ranks = [round(most * _TOP_SHARE ** (level / (_LEVELS - 1))) for level in range(_LEVELS)]
     knots = sample.topk(ranks[0] + 1).values[:, ranks, None, None]
     # A pixel that ties with a knot counts a half, unless it is as dark as the chip gets.
     steps = (chips - knots[:, 0]).sign_()

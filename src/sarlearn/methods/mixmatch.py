@@ -27,7 +27,9 @@ class MixMatch(SemiSupervised[MixMatchSettings]):
         views = self.augment(torch.cat([images] * self.labelled_views + [unlabeled] * 2))
         split = len(labels)
         with torch.no_grad():
-            guesses = self.run(self.vary_for_guess(torch.cat([unlabeled] * 2)))[1].softmax(1).unflatten(0, (2, -1)).mean(0)
+            guesses = (
+                self.run(self.vary_for_guess(torch.cat([unlabeled] * 2)))[1].softmax(1).unflatten(0, (2, -1)).mean(0)
+            )
         counted = gate(guesses).repeat(2)
         known = functional.one_hot(labels, len(self.task.classes)).float()
         targets = torch.cat([known, sharpen(guesses, self.settings.temperature).repeat(2, 1)])

@@ -54,7 +54,9 @@ def pictures(chips: Chips, preparation: Preparation) -> Tensor:
     shown = torch.empty(len(chips), _THUMBNAIL_SIDE, _THUMBNAIL_SIDE, dtype=torch.uint8)
     for start in range(0, len(chips), _PICTURES_AT_ONCE):
         batch = slice(start, start + _PICTURES_AT_ONCE)
-        small = functional.interpolate(prepare(chips.images[batch], plain), _THUMBNAIL_SIDE, mode="bilinear", antialias=True)
+        small = functional.interpolate(
+            prepare(chips.images[batch], plain), _THUMBNAIL_SIDE, mode="bilinear", antialias=True
+        )
         gammas = math.log(0.25) / small.mean((2, 3), keepdim=True).clamp(0.01, 0.9).log()
         shown[batch] = (255 * min_max(small) ** gammas)[:, 0].round().byte()
     return shown

@@ -18,7 +18,7 @@ _NETWORK_WEIGHT = 0.5
 
 class TemplateJudge(Judge):
     votes: Tensor
-    """Each template's log-weight for each class and, last, for none of them."""
+    """Each template's log-weight for each class; then as an accepted chip; then as one that was set aside."""
     usual: Tensor
     """How well each template is usually matched. A match with one that matches everything says less."""
     temperature: Tensor
@@ -49,12 +49,16 @@ class TemplateJudge(Judge):
 def weigh(scores: Tensor, indices: Tensor, votes: Tensor, usual: Tensor) -> tuple[Tensor, Tensor]:
     """The templates' logit for each class, and the unknown score, from each chip's best matches."""
     scores = _SHARPNESS * (scores - _HUB_DISCOUNT * usual[indices])
-    evidence = (scores[..., None] + votes[indices]).logsumexp(1)
-    evidence = torch.maximum(evidence, scores.amin(1, keepdim=True))
-    known, other = evidence[:, :-1].amax(1), evidence[:, -1]
+    classes, accepted, aside = votes[indices].split([votes.shape[1] - 2, 1, 1], 2)
+    # A class with no template among the matches is given the worst match.
+    evidence, known, other = (
+        torch.maximum((scores[..., None] + weights).logsumexp(1), scores.amin(1, keepdim=True))
+        for weights in (classes, classes + accepted, aside)
+    )
+    known, other = known.amax(1), other[:, 0]
     # A known chip matches a class well, by a wide lead over its other candidates, and no set-aside chip better.
     lead = known - scores.mean(1)
-    return evidence[:, :-1], ((other - known).relu() - known - lead) / _SHARPNESS
+    return evidence, ((other - known).relu() - known - lead) / _SHARPNESS
 
 
 def usual_match(scores: Tensor) -> Tensor:

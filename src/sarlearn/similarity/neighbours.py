@@ -19,7 +19,7 @@ def correlate(queries: Tensor, templates: Tensor) -> Tensor:
     poses = templates.flatten(-3, -2).float()
     shadow = (queries[..., :SHADOW_LENGTH] @ poses[..., :SHADOW_LENGTH].mT).amax(1)
     detail = (queries[..., SHADOW_LENGTH:] @ poses[..., SHADOW_LENGTH:].mT).amax(1)
-    return (shadow + detail).unflatten(1, (-1, templates.shape[-2])).amax(2)
+    return torch.unflatten(shadow + detail, 1, (-1, templates.shape[-2])).amax(2)
 
 
 def correlate_returns(queries: Tensor, templates: Tensor) -> Tensor:

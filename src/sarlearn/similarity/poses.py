@@ -16,11 +16,12 @@ from sarlearn.chips.suppression import SIDE
 
 SHADOW_LENGTH = 32
 CODE_LENGTH = 256
-SHADOW_WEIGHT = 0.2
+SHADOW_WEIGHT = 0.15
 """The shadow's share of a correlation."""
-TURNS = tuple((math.radians(degrees), mirror) for degrees in range(-18, 19, 6) for mirror in (1, -1))
+TURNS = tuple((math.radians(degrees), mirror) for degrees in range(-24, 25, 8) for mirror in (1, -1))
 
-_SHIFTS = tuple((down, across) for down in range(-3, 4) for across in range(-2, 3))
+_SHIFT = 2
+"""Samples each way."""
 _DETAIL_SIDE, _SHADOW_SIDE = 40, 24
 _CHIPS_FOR_THE_BASIS = 1500
 
@@ -38,20 +39,17 @@ class PoseCoder(nn.Module):
         """Take the principal components of these chips in random poses, whitened a little so that detail counts."""
         self.to(images.device)
         sample = images[torch.randint(len(images), (_CHIPS_FOR_THE_BASIS,), device=images.device)]
-        posed = torch.cat([move_at_random(_layers(part), 18, 2 / SIDE, "zeros") for part in sample.split(64)])
-        for basis, views, whitening in zip(
-            (self.shadow_basis, self.detail_basis), _crop(posed), (0.5, 0.25), strict=True
-        ):
+        posed = torch.cat([move_at_random(_layers(part), 20, _SHIFT / SIDE, "zeros") for part in sample.split(64)])
+        bases = (self.shadow_basis, self.detail_basis)
+        for basis, views, whitening in zip(bases, _views(posed, 0), (0.5, 0.25), strict=True):
             length = basis.shape[1]
-            _, strengths, axes = torch.svd_lowrank(functional.normalize(views), length + 24, niter=2)
+            _, strengths, axes = torch.svd_lowrank(functional.normalize(views[:, 0]), length + 24, niter=2)
             basis.copy_((axes * (strengths + 1e-3 * strengths[0] + 1e-9) ** -whitening)[:, :length])
         return self
 
     def queries(self, images: Tensor) -> Tensor:
         """Chips x shifts x code. The middle shift is none."""
-        layers = _layers(images)
-        shadows, details = zip(*(_crop(layers, *shift) for shift in _SHIFTS), strict=True)
-        return self._encode(torch.stack(shadows, 1), torch.stack(details, 1))
+        return self._encode(*_views(_layers(images), _SHIFT))
 
     def templates(self, images: Tensor) -> Tensor:
         """Chips x turns x code, in half precision."""
@@ -60,8 +58,8 @@ class PoseCoder(nn.Module):
             # All chips of a part are channels of one image, so that they share a sampling grid.
             layers, one = _layers(part).flatten(0, 1)[None], part.new_ones(1)
             turned = (move(layers, angle * one, part.new_zeros(1, 2), mirror * one, "zeros") for angle, mirror in TURNS)
-            shadows, details = zip(*(_crop(view[0].unflatten(0, (-1, 2))) for view in turned), strict=True)
-            codes.append(self._encode(torch.stack(shadows, 1), torch.stack(details, 1)).half())
+            shadows, details = zip(*(_views(view[0].unflatten(0, (-1, 2)), 0) for view in turned), strict=True)
+            codes.append(self._encode(torch.cat(shadows, 1), torch.cat(details, 1)).half())
         return torch.cat(codes)
 
     def _encode(self, shadows: Tensor, details: Tensor) -> Tensor:
@@ -80,8 +78,13 @@ def _layers(images: Tensor) -> Tensor:
     return torch.cat([(-images).relu(), detail * (blur(detail.square(), 1.5) + 0.06**2).rsqrt()], 1)
 
 
-def _crop(layers: Tensor, down: int = 0, across: int = 0) -> tuple[Tensor, Tensor]:
-    """The compared part of each layer, as vectors. A shadow is smooth, so every other sample is enough."""
-    shadow = layers[:, 0, 8 + down :: 2, 8 + across :: 2][:, :_SHADOW_SIDE, :_SHADOW_SIDE]
-    detail = layers[:, 1, 15 + down :, 12 + across :][:, :_DETAIL_SIDE, :_DETAIL_SIDE]
-    return shadow.flatten(1), detail.flatten(1)
+def _views(layers: Tensor, shift: int) -> tuple[Tensor, Tensor]:
+    """The compared part of each layer at every shift up to `shift`, as chips x shifts x samples."""
+
+    def shifted(layer: Tensor, top: int, left: int, side: int) -> Tensor:
+        reach = layer[:, top - shift : top + side + shift, left - shift : left + side + shift]
+        return reach.unfold(1, side, 1).unfold(2, side, 1)
+
+    shadow = shifted(layers[:, 0], 8, 8, 2 * _SHADOW_SIDE - 1)[..., ::2, ::2]  # It is smooth.
+    detail = shifted(layers[:, 1], 15, 12, _DETAIL_SIDE)
+    return shadow.flatten(3).flatten(1, 2), detail.flatten(3).flatten(1, 2)

@@ -8,6 +8,7 @@ from sarlearn.chips.collection import Chips
 from sarlearn.chips.orientation import find_shadow, mirror_fits_better
 from sarlearn.chips.preparing import QUARTER_TURNS, Preparation
 from sarlearn.settings import USUAL_CHIP_SIZE, Settings, Shadow
+from sarlearn.training.sizing import fit_chip_size, match_chip_size
 
 _STRAY_SHARE = 0.05
 """So few small chips do not decide how much is seen of the others."""
@@ -24,6 +25,11 @@ def settle(
     collections = [*working, *source]
     plain = Preparation(chip_size=settings.chip_size or USUAL_CHIP_SIZE, scaling=settings.scaling)
     stated = [settings.shadow] * len(working) + [settings.source_shadow] * len(source)
+    fits_size = settings.scaling == "rank"
+    if fits_size and settings.chip_size is None:
+        plain = plain.model_copy(update={"chip_size": fit_chip_size(collections[0], plain)})
+        if plain.chip_size != USUAL_CHIP_SIZE:
+            note(f"{collections[0].origin}: the targets are large, so the chip size is {plain.chip_size} pixels.")
     shadows = [
         find_shadow(chips, plain.chip_size) if given == "auto" else given
         for chips, given in zip(collections, stated, strict=True)
@@ -42,8 +48,16 @@ def settle(
             # Working collections that look the same way come from one sensor, and share its handedness.
             may_differ = index > 0 and None not in (shadow, shadows[0]) and (is_source or shadow != shadows[0])
             mirror = may_differ and mirror_fits_better(chips, preparation, collections[0], preparations[0])
-        preparations.append(preparation.model_copy(update={"mirror": mirror}))
-        note(_describe(chips, shadow, stated[index] != "auto", preparations[-1]))
+        preparation = preparation.model_copy(update={"mirror": mirror})
+        note(_describe(chips, shadow, stated[index] != "auto", preparation))
+        if fits_size and is_source and index > 0 and settings.source_spacing is None:
+            size = match_chip_size(chips, preparation, collections[0], preparations[0])
+            if size != preparation.chip_size:
+                note(
+                    f"{chips.origin}: scaled by {plain.chip_size / size:.2f} to match. --source-spacing overrides this."
+                )
+                preparation = preparation.model_copy(update={"chip_size": size})
+        preparations.append(preparation)
     return preparations
 
 

@@ -24,11 +24,10 @@ class ChipGraph:
 
     def __init__(self, images: Tensor, source: Labelled, classes: int, coder: PoseCoder) -> None:
         self.classes = classes
-        self.templates = coder.templates(images)
         voters = balanced_choice(source.labels, _MOST_VOTERS)
         self.voter_labels = source.labels[voters].cpu().numpy()
         voter_templates = coder.templates(source.images[voters]) if len(voters) else None
-        index = TemplateIndex(self.templates)
+        index = TemplateIndex(coder.templates(images))
 
         def match(batch: Tensor) -> tuple[Tensor, ...]:
             queries = coder.queries(batch)

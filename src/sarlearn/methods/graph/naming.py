@@ -11,6 +11,8 @@ _TRUSTED_RATIO = 1.5
 _TRUST_POWER = 15
 _STIFFNESS = 400.0
 _FIT_SCALE = 0.1
+_TYPICAL = 0.6
+"""The quantile of the pool that is taken to be of a known class."""
 
 
 def name_chains(similarity: Array, labels: Indices, classes: int, scores: Array, neighbours: Indices) -> Array:
@@ -35,12 +37,9 @@ def name_chains(similarity: Array, labels: Indices, classes: int, scores: Array,
     won = (support / support.max(0))[best]
     agreed = support[best] / support.sum(1)
     fit = np.exp((chain_fits[best] - chain_fits[best].max()) / _FIT_SCALE)
-    belonging = np.cbrt(won * agreed * fit)
+    belonging = (won * agreed * fit) ** 0.4
     belonging = np.minimum(1, belonging / np.quantile(belonging, _TYPICAL))
     return np.asarray(support * (belonging / support[best])[:, None])
-
-
-_TYPICAL = 0.6
 
 
 def _best_by_class(values: Array, labels: Indices, classes: int, absent: float) -> Array:

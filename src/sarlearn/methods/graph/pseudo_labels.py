@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from sarlearn.methods.graph.spreading import Array
 
@@ -24,15 +23,6 @@ class PseudoLabels:
         values = torch.from_numpy(support)
         return cls((_SHARPENING * values.log()).softmax(1).float().to(device), values.amax(1).float().to(device))
 
-    @classmethod
-    def firm(cls, labels: Tensor, classes: int) -> "PseudoLabels":
-        return cls(functional.one_hot(labels, classes).float(), torch.ones(len(labels), device=labels.device))
-
-    def followed_by(self, other: "PseudoLabels") -> "PseudoLabels":
-        return PseudoLabels(
-            torch.cat([self.probabilities, other.probabilities]), torch.cat([self.belonging, other.belonging])
-        )
-
     @property
     def accepted(self) -> Tensor:
         return self.belonging > _SET_ASIDE_BELOW
@@ -43,5 +33,6 @@ class PseudoLabels:
 
     @property
     def votes(self) -> Tensor:
-        """Log-weights for each class and, last, for none of them."""
-        return (torch.cat([self.probabilities * self.weights[:, None], ~self.accepted[:, None]], 1) + 1e-9).log()
+        """A `TemplateJudge`'s log-weights. A chip that was set aside still has a weak say in the class."""
+        belonging, accepted = self.belonging[:, None], self.accepted[:, None]
+        return (torch.cat([self.probabilities * belonging**2, accepted * belonging**4, ~accepted], 1) + 1e-9).log()

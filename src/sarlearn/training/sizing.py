@@ -1,0 +1,70 @@
+"""Fitting the crop to the targets, for the `rank` scaling: their size in pixels differs from sensor to sensor."""
+
+from collections.abc import Sequence
+from functools import cache
+
+import torch
+
+from sarlearn.chips.collection import Chips
+from sarlearn.chips.filters import blur
+from sarlearn.chips.preparing import Preparation, prepare
+from sarlearn.chips.suppression import SIDE
+from sarlearn.similarity.neighbours import correlate_returns
+from sarlearn.similarity.poses import PoseCoder
+
+_SMALLEST, _LARGEST = 32, 512
+_USUAL_WIDTH = 7.2
+"""In samples, for a ground vehicle at 0.2 m a pixel. See `_width`."""
+_TOLERATED = 1.4
+_DENSE = 0.1
+_ZOOM_STEP = 1.15
+_CLEARLY_BETTER = 1.05
+
+
+def fit_chip_size(chips: Chips, preparation: Preparation) -> int:
+    """A larger chip size, if these targets fill far more of the crop than is usual."""
+    sample = chips.in_content_order().images[:48]
+    size, tolerated = preparation.chip_size, _TOLERATED
+    most = max(size, *(min(image.shape) for image in sample))
+    for _ in range(4):  # A target that overflows the crop looks smaller than it is.
+        ratio = _width(prepare(sample, _sized(preparation, size))) / _USUAL_WIDTH
+        if ratio < tolerated:
+            break
+        size, tolerated = _sized(preparation, min(size * ratio, most)).chip_size, 1.1
+    return size
+
+
+def match_chip_size(chips: Chips, own: Preparation, others: Chips, theirs: Preparation) -> int:
+    """The chip size at which these chips best match the others, if that is clearly better than their own."""
+    sample = chips.in_content_order().images[:48]
+    reference = prepare(others.in_content_order().images[:192], theirs)
+    coder = PoseCoder().fit(reference)
+    queries = coder.queries(reference)
+
+    @cache
+    def fit(size: int) -> float:
+        similarity = correlate_returns(queries, coder.templates(prepare(sample, _sized(own, size))))
+        return (similarity.amax(0).mean() - similarity.mean()).item()
+
+    def best_near(size: int, powers: Sequence[float]) -> int:
+        return max((_sized(own, size * _ZOOM_STEP**power).chip_size for power in powers), key=fit)
+
+    best = best_near(best_near(own.chip_size, range(-5, 6)), [0, -1 / 3, 1 / 3])
+    return best if fit(best) > _CLEARLY_BETTER * fit(own.chip_size) else own.chip_size
+
+
+def _sized(preparation: Preparation, size: float) -> Preparation:
+    return preparation.model_copy(update={"chip_size": min(max(round(size), _SMALLEST), _LARGEST)})
+
+
+def _width(images: torch.Tensor) -> float:
+    """The median distance of dense bright returns from their middle, in the median chip. 0 if there are none."""
+    weights = (blur(images[:, 0].relu(), 2.0) > _DENSE).flatten(1).float()
+    weights = weights[weights.sum(1) > 0]
+    if not len(weights):
+        return 0.0
+    weights = weights / weights.sum(1, keepdim=True)
+    places = torch.cartesian_prod(torch.arange(SIDE), torch.arange(SIDE)).float()
+    distances, order = torch.cdist(weights @ places, places).sort(1)
+    halfway = (weights.gather(1, order).cumsum(1) < 0.5).sum(1, keepdim=True)
+    return distances.gather(1, halfway).median().item()
