@@ -1,11 +1,12 @@
 """Scoring a model on labelled test chips."""
 
 from collections import Counter
-from collections.abc import Iterator
-from dataclasses import asdict, dataclass, field
-from typing import Any, Unpack
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any, NamedTuple, Unpack
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sarlearn.analysis.metrics import auroc, calibration_error
 from sarlearn.chips.class_names import respell, spellings
@@ -13,6 +14,7 @@ from sarlearn.chips.collection import Chips
 from sarlearn.chips.reading import ChipsLike, stream_chips
 from sarlearn.errors import SarlearnError, listing
 from sarlearn.model.intake import View
+from sarlearn.model.predictions import Predictions
 from sarlearn.model.trained import Model
 
 
@@ -48,16 +50,31 @@ class Evaluation:
         return asdict(self)
 
 
+class Trial(NamedTuple):
+    """A model's answers beside the true ones, chip by chip."""
+
+    predictions: Predictions
+    labels: list[str]
+    """In the model's spelling."""
+    truth: NDArray[np.int64]
+    """Each chip's place among the model's classes, or -1."""
+    digests: list[str]
+
+
 def evaluate(
     model: Model, chips: ChipsLike, keep_known: float | None = None, *, skip_bad: bool = False, **view: Unpack[View]
 ) -> Evaluation:
     """Score the model on chips that have labels, in any spelling. The other arguments are as for `predict`."""
+    return score(model, run_trial(model, stream_chips(chips, skip_bad=skip_bad), keep_known, **view))
+
+
+def run_trial(model: Model, batches: Iterable[Chips], keep_known: float | None = None, **view: Unpack[View]) -> Trial:
     labels: list[str | None] = []
     digests: list[str] = []
     left_out: list[str] = []
 
     def noting_labels() -> Iterator[Chips]:
-        for given in stream_chips(chips, skip_bad=skip_bad):
+        for given in batches:
             batch, blanks = given.split_off_blanks()
             left_out.extend(blanks.paths)
             labels.extend(batch.labels)
@@ -75,13 +92,23 @@ def evaluate(
         )
     numbers = {name: number for number, name in enumerate(model.classes)}
     truth = np.array([numbers.get(str(label), -1) for label in labels])
-    known = truth >= 0
-    strangers = Counter(str(label) for label in labels if label not in numbers)
-    if not known.any():
+    names = list(map(str, labels))
+    if (truth < 0).all():
         raise SarlearnError(
-            f"The test set has no class in common with the model. It has {', '.join(sorted(strangers))}; the model "
+            f"The test set has no class in common with the model. It has {', '.join(sorted(set(names)))}; the model "
             f"knows {', '.join(model.classes)}. Match them with --rename OLD=NEW, or use `predict`."
         )
+    if left_out:
+        notes = (*predictions.notes, f"{len(left_out)} chips have no label, and are left out.")
+        predictions = replace(predictions, notes=notes)
+    return Trial(predictions, names, truth, digests)
+
+
+def score(model: Model, trial: Trial) -> Evaluation:
+    predictions, labels, truth, digests = trial
+    numbers = {name: number for number, name in enumerate(model.classes)}
+    known = truth >= 0
+    strangers = Counter(label for label in labels if label not in numbers)
     guesses = predictions.probabilities.argmax(1)[known]
     correct = guesses == truth[known]
     confusion = np.zeros((len(numbers), len(numbers)), dtype=int)
@@ -106,5 +133,5 @@ def evaluate(
         labelled_in_training=sum(digest in labelled for digest in digests),
         in_pool=sum(digest in pool for digest in digests),
         skipped=[fault._asdict() for fault in predictions.skipped],
-        notes=[*predictions.notes, *([f"{len(left_out)} chips have no label, and are left out."] if left_out else [])],
+        notes=list(predictions.notes),
     )
