@@ -18,7 +18,7 @@ _LOST_SHARE = 0.1
 
 def cut_off_warning(chips: Chips, preparation: Preparation) -> str | None:
     """A note for the user if this preparation misses part of some targets."""
-    chip_size, window = preparation.chip_size, max(preparation.window, preparation.chip_size)
+    chip_size, window = preparation.span, max(preparation.window, preparation.span)
     sample = chips.in_content_order().images[:_SAMPLE]
     spans = [span for image in sample if (span := _span(image, chip_size, window)) > chip_size]
     if not spans:

@@ -40,6 +40,11 @@ class Preparation(BaseModel):
         return max(USUAL_CHIP_SIZE // 2, min(2 * self.chip_size, max(self.visible or (2 * self.chip_size,))))
 
     @property
+    def span(self) -> int:
+        """The side, in pixels, of the square that the network sees. `rank` leaves room for the shadow."""
+        return self.chip_size if self.scaling == "min-max" else round(self.chip_size * suppression.SPACING)
+
+    @property
     def side(self) -> int:
         """The side of the network's input."""
         return self.chip_size if self.scaling == "min-max" else suppression.SIDE

@@ -1,0 +1,160 @@
+"""The graph does its work before the network is trained, so these runs take only a few steps."""
+
+import numpy as np
+import pytest
+from scipy import ndimage
+
+import sarlearn
+from sarlearn import Chips, SarlearnError, evaluate, simulate_chips
+from sarlearn.methods.graph.naming import name_chains
+from sarlearn.methods.graph.shares import lean_towards
+from sarlearn.methods.graph.spreading import giving_up, spread_labels, walk_links
+
+QUICK = {"steps": 2, "batch_size": 8, "quiet": True, "device": "cpu"}
+
+
+@pytest.fixture(scope="module")
+def turntable():
+    """Four vehicles, each seen every three degrees."""
+    return simulate_chips(60, 4, "hard", seed=3, azimuths=(0, 180))
+
+
+@pytest.fixture(scope="module")
+def new_chips():
+    return simulate_chips(30, 4, "hard", seed=4, azimuths=(0, 180))
+
+
+@pytest.fixture(scope="module")
+def two_labels(turntable):
+    """Two labels for each of the first three vehicles. The fourth is a stranger."""
+    return turntable.select([15, 45, 75, 105, 135, 165])
+
+
+@pytest.fixture(scope="module")
+def model(two_labels, turntable):
+    return sarlearn.train(labeled=two_labels, unlabeled=turntable, **QUICK)
+
+
+def chains(lengths):
+    """Scores and neighbours of chips in separate chains, where each is most like those beside it."""
+    places = np.concatenate([1000 * chain + np.arange(length) for chain, length in enumerate(lengths)])
+    similarity = np.exp(-np.abs(places[:, None] - places) / 60)
+    np.fill_diagonal(similarity, -1)
+    neighbours = np.argsort(-similarity, 1, kind="stable")[:, :13]
+    return np.take_along_axis(similarity, neighbours, 1), neighbours
+
+
+def test_a_walk_ends_at_its_own_chains_label_or_gives_up():
+    scores, neighbours = chains([30, 20, 25])
+    firm = np.zeros((75, 2))
+    firm[3, 0] = firm[40, 1] = 1
+    ends = spread_labels(scores, neighbours, firm)
+    assert ends[:30, 0].min() > 0.9
+    assert ends[30:50, 1].min() > 0.9
+    assert ends[50:].max() < 1e-6
+
+    # The same chances, from running the walk itself for a long time.
+    links, labelled, walked = walk_links(scores, neighbours).toarray(), firm.any(1), firm
+    steps = links / links.sum(1, keepdims=True) / (1 + giving_up(labelled))
+    for _ in range(5000):
+        walked = np.where(labelled[:, None], firm, steps @ walked)
+    np.testing.assert_allclose(ends, walked, atol=1e-5)
+
+
+def test_a_chain_outvotes_its_wrong_single_votes_and_a_stranger_belongs_less():
+    scores, neighbours = chains([40, 40, 20])
+    truth, labels = np.repeat([0, 1, -1], [40, 40, 20]), np.repeat([0, 1], 10)
+    similarity = np.random.default_rng(0).normal(0.5, 0.04, (100, 20)) + 0.04 * (truth[:, None] == labels)
+    similarity[80:] -= 0.1
+    support = name_chains(similarity, labels, 2, scores, neighbours)
+    assert (labels[similarity.argmax(1)] != truth)[:80].sum() > 5
+    assert (support.argmax(1) == truth)[:80].all()
+    assert support[80:].max() < 0.5 < support[:80].max(1).min()
+
+
+def test_stated_shares_move_the_least_sure_chips():
+    lean = np.linspace(0.3, 0.95, 100)
+    support = np.stack([np.ones(100), lean], 1)
+    moved = lean_towards(support, np.array([0.5, 0.5])).argmax(1)
+    assert 40 <= moved.sum() <= 50
+    assert (np.diff(moved) >= 0).all()
+
+
+def test_the_pool_helps_and_its_strangers_are_set_aside(model, two_labels, new_chips):
+    result = evaluate(model, new_chips)
+    assert result.accuracy > 0.97
+    assert result.accuracy > evaluate(sarlearn.train(labeled=two_labels, **QUICK), new_chips).accuracy
+    assert result.unknown_auroc > 0.95
+    strangers = ["vehicle-4" in path for path in model.evidence.set_aside()]
+    assert sum(strangers) > 50
+    assert np.mean(strangers) > 0.8
+
+
+def test_the_threshold_follows_keep_known_and_bare_clutter_is_unknown(model, new_chips):
+    kept = [evaluate(model, new_chips, share).known_kept for share in (0.3, 0.95)]
+    assert kept[0] < 0.75
+    assert kept[1] > 0.85
+    assert model.predict(np.random.default_rng(0).rayleigh(size=(20, 96, 96))).is_unknown.all()
+
+
+def test_a_label_of_unknown_sets_its_chain_aside(turntable):
+    labels = turntable.select([15, 45, 75, 105, 135, 165])
+    answered = sarlearn.train(labeled=labels.renamed({"vehicle-3": "unknown"}), unlabeled=turntable, **QUICK)
+    assert answered.classes == ("vehicle-1", "vehicle-2")
+    assert sum("vehicle-3" in path for path in answered.evidence.set_aside()) > 55
+
+
+def test_a_class_that_only_the_labels_have(source, pool):
+    mixed = sarlearn.train(source.select(range(24)), pool.select([40]), pool, **QUICK)
+    assert evaluate(mixed, pool).accuracy > 0.97
+
+
+def test_source_labels_alone_claim_no_certainty(source, pool):
+    assert sarlearn.train(source, **QUICK).predict(source).confidence.max() < 0.91
+    assert sarlearn.train(source, unlabeled=pool, **QUICK).predict(pool).confidence.max() < 0.99
+
+
+def test_labels_that_cannot_be_predicted_give_low_confidence(turntable, new_chips):
+    chips = turntable.select(range(0, 240, 4))
+    noise = Chips(chips.images, np.random.default_rng(0).choice(["a", "b"], 60))
+    assert sarlearn.train(labeled=noise, **QUICK).predict(new_chips).confidence.mean() < 0.7
+
+
+def without_shadow(image):
+    random = np.random.default_rng(int(image.sum()))
+    return np.maximum(image, np.median(image) * random.uniform(0.7, 1.3, image.shape))
+
+
+@pytest.mark.parametrize(
+    "change", [lambda image: image, without_shadow, lambda image: image[32:64, 32:64]], ids=["plain", "ship", "filled"]
+)
+def test_a_pool_with_no_chains_is_no_worse_than_supervised(change):
+    labeled, scattered, test = (
+        Chips(map(change, chips.images), chips.labels)
+        for seed, count in enumerate((4, 6, 15))
+        for chips in [simulate_chips(count, 4, "hard", seed, azimuths=(0, 360))]
+    )
+    budget = QUICK | {"steps": 80, "batch_size": 16}
+    graph = evaluate(sarlearn.train(labeled=labeled, unlabeled=scattered, **budget), test).accuracy
+    assert graph >= evaluate(sarlearn.train(labeled=labeled, method="supervised", **budget), test).accuracy
+
+
+def test_a_source_at_another_scale_and_large_targets_are_fitted(source, pool):
+    large = Chips([ndimage.zoom(image.astype(float), 2, order=1) for image in pool.images], pool.labels)
+    fitted = sarlearn.train(source, unlabeled=large, **QUICK)
+    assert fitted.record.preparation.chip_size > 100
+    assert any("scaled by" in note for note in fitted.record.notes)
+    assert evaluate(fitted, large).accuracy > 0.95
+
+
+def test_class_shares_can_be_typed(source, pool):
+    stated = sarlearn.train(source, unlabeled=pool, class_shares="vehicle-1=2, vehicle-2=2,vehicle-3=2", **QUICK)
+    assert evaluate(stated, pool).accuracy > 0.95
+    with pytest.raises(SarlearnError, match="a share for each of vehicle-1"):
+        sarlearn.train(source, unlabeled=pool, class_shares="t72=1", **QUICK)
+
+
+@pytest.mark.real_data
+def test_simulated_to_measured(real_data):
+    pool = real_data / "sample-measured"
+    assert evaluate(sarlearn.train(real_data / "simulated/complex", unlabeled=pool, **QUICK), pool).accuracy > 0.97
