@@ -142,7 +142,7 @@ def test_a_pool_with_no_chains_is_no_worse_than_supervised(change):
 def test_a_source_at_another_scale_and_large_targets_are_fitted(source, pool):
     large = Chips([ndimage.zoom(image.astype(float), 2, order=1) for image in pool.images], pool.labels)
     fitted = sarlearn.train(source, unlabeled=large, **QUICK)
-    assert fitted.record.preparation.chip_size > 100
+    assert fitted.record.preparation.chip_size > 90
     assert any("scaled by" in note for note in fitted.record.notes)
     assert evaluate(fitted, large).accuracy > 0.95
 

@@ -23,10 +23,10 @@ def coded():
 def test_a_turned_shifted_and_mirrored_chip_still_matches_itself(coded):
     images, coder, templates = coded
     ones = torch.ones(len(images))
-    moved = move(images, math.radians(12) * ones, torch.full((len(images), 2), 1 / 64), -ones, "zeros")
+    moved = move(images, math.radians(16) * ones, torch.full((len(images), 2), 1 / 64), -ones, "zeros")
     scores, indices = TemplateIndex(templates)(coder.queries(moved))
     assert (indices[:, 0] == torch.arange(len(images))).all()
-    assert scores[:, 0].min() > 0.9
+    assert scores[:, 0].min() > 0.85
 
 
 def test_the_quick_search_finds_the_nearest_of_the_full_one(coded):

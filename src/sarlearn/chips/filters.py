@@ -43,6 +43,9 @@ def centre_window(images: Tensor, side: int, visible: tuple[int, int] | None = N
         seen = torch.sym_min(length, min(limit, side))
         offsets = torch.arange(side, device=images.device) - (side - seen) // 2
         own.append((offsets >= 0) & (offsets < seen))
+        if not torch.compiler.is_exporting() and seen == side:
+            images = images.narrow(axis, (length - side) // 2, side)  # The same, without a copy.
+            continue
         offsets = offsets % torch.full_like(offsets, 2 * seen)  # ONNX export takes no free size as a divisor.
         images = images.index_select(axis, torch.minimum(offsets, 2 * seen - 1 - offsets) + (length - seen) // 2)
     return images, own[0][:, None] & own[1]

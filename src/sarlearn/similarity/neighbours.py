@@ -4,10 +4,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from sarlearn.similarity.poses import SHADOW_LENGTH, SHADOW_WEIGHT
+from sarlearn.similarity.poses import SHADOW_LENGTH, SHADOW_WEIGHT, nearly_unshifted
 
-CANDIDATES = 32
-_COARSE_LENGTH = 112
+MATCHES = 32
+_CANDIDATES = 96
+_TURNS_OF_A_CANDIDATE = 3
+_COARSE_LENGTH = 96
 _TEMPLATES_IN_A_BLOCK = 128
 
 
@@ -33,7 +35,7 @@ def correlate_returns(queries: Tensor, templates: Tensor) -> Tensor:
 
 
 class TemplateIndex(nn.Module):
-    """Picks candidates by the coarse part of the codes, unshifted, and matches only those in full."""
+    """Picks candidates and their likely turns by the coarse part of the codes, and matches only those in full."""
 
     templates: Tensor
     coarse: Tensor
@@ -45,12 +47,16 @@ class TemplateIndex(nn.Module):
         self.register_buffer("coarse", coarse.transpose(0, 1).contiguous(), persistent=False)
 
     def forward(self, queries: Tensor) -> tuple[Tensor, Tensor]:
-        """Each query's correlations with its candidates, best first, and the candidates' indices."""
+        """Each query's correlations with its best matches, best first, and their indices."""
         turns, count = self.coarse.shape[:2]
-        rough = queries[:, queries.shape[1] // 2, :_COARSE_LENGTH] @ self.coarse.flatten(0, 1).T
-        candidates = rough.unflatten(1, (turns, count)).amax(1).topk(min(CANDIDATES, count), sorted=False).indices
-        chosen = functional.embedding(candidates, self.templates.flatten(1)).unflatten(2, (turns, -1))
-        scores, order = correlate(queries, chosen).topk(candidates.shape[1])
+        rough = (nearly_unshifted(queries[..., :_COARSE_LENGTH]) @ self.coarse.flatten(0, 1).T).unflatten(
+            1, (turns, -1)
+        )
+        candidates = rough.amax(1).topk(min(_CANDIDATES, count), sorted=False).indices
+        by_turn = rough.gather(2, candidates[:, None].expand(-1, turns, -1)).mT
+        poses = candidates[..., None] * turns + by_turn.topk(_TURNS_OF_A_CANDIDATE, sorted=False).indices
+        chosen = functional.embedding(poses, self.templates.flatten(0, 1))
+        scores, order = correlate(queries, chosen).topk(min(MATCHES, count))
         return scores, candidates.gather(1, order)
 
 

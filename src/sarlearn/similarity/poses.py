@@ -48,7 +48,7 @@ class PoseCoder(nn.Module):
         return self
 
     def queries(self, images: Tensor) -> Tensor:
-        """Chips x shifts x code. The middle shift is none."""
+        """Chips x shifts x code."""
         return self._encode(*_views(_layers(images), _SHIFT))
 
     def templates(self, images: Tensor) -> Tensor:
@@ -66,6 +66,12 @@ class PoseCoder(nn.Module):
         shadow = functional.normalize(shadows @ self.shadow_basis, dim=2, eps=1e-6) * math.sqrt(SHADOW_WEIGHT)
         detail = functional.normalize(details @ self.detail_basis, dim=2, eps=1e-6) * math.sqrt(1 - SHADOW_WEIGHT)
         return torch.cat([shadow, detail], 2)
+
+
+def nearly_unshifted(queries: Tensor) -> Tensor:
+    """The mean of each query's codes at the smallest shifts: one code that forgives a small error in centring."""
+    near = slice(_SHIFT - 1, _SHIFT + 2)
+    return torch.unflatten(queries, 1, (2 * _SHIFT + 1, -1))[:, near, near].mean((1, 2))
 
 
 def _layers(images: Tensor) -> Tensor:

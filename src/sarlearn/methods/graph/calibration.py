@@ -13,7 +13,7 @@ UNCHECKED_DOUBT = 0.15
 """Held back when nothing at all is known of the domain that the model will work in."""
 _LEAST_SOURCE_DOUBT = 0.03
 _FOLDS = 5
-_PRIOR_WEIGHT = 8.0
+_PRIOR_WEIGHT = 3.0
 
 
 def source_doubt(graph: ChipGraph) -> float:

@@ -9,7 +9,7 @@ from sarlearn.methods.graph.labelling import ChipGraph, balanced_choice
 from sarlearn.methods.graph.pseudo_labels import PseudoLabels
 from sarlearn.methods.graph.spreading import Array
 from sarlearn.model.template_judge import usual_match
-from sarlearn.similarity.neighbours import CANDIDATES
+from sarlearn.similarity.neighbours import MATCHES
 from sarlearn.similarity.poses import PoseCoder
 from sarlearn.training.task import Labelled, Task
 
@@ -39,7 +39,7 @@ class Findings(nn.Module):
         rows = torch.arange(chips, device=task.device)
         self.in_source, self.in_pool = rows < self.sources, rows >= chips - len(task.pool)
         linked = chips - self.sources
-        links = (linked, min(CANDIDATES, linked) - 1)
+        links = (linked, min(MATCHES, linked) - 1)
         self.coder = PoseCoder()
         for name, blank in {
             "probabilities": torch.zeros(chips, classes),
