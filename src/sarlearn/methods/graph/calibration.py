@@ -13,7 +13,9 @@ UNCHECKED_DOUBT = 0.15
 """Held back when nothing at all is known of the domain that the model will work in."""
 _LEAST_SOURCE_DOUBT = 0.03
 _FOLDS = 5
+_LOWEST_TEMPERATURE = 0.75
 _PRIOR_WEIGHT = 3.0
+"""A few unlucky labels should not take the temperature far from its lowest."""
 
 
 def source_doubt(graph: ChipGraph) -> float:
@@ -41,7 +43,7 @@ def held_out_temperature(graph: ChipGraph, firm: Array) -> float:
         votes = PseudoLabels.from_support(graph.support(others), graph.scores.device).votes
         logits.append(weigh(graph.scores[fold], graph.neighbours[fold], votes, usual_match(graph.scores))[0].cpu())
     truth = torch.from_numpy(labels[np.concatenate(folds)])
-    temperatures: list[float] = torch.logspace(0, 1, 21).tolist()
+    temperatures: list[float] = (_LOWEST_TEMPERATURE * torch.logspace(0, 2, 41)).tolist()
     return min(
         temperatures,
         key=lambda t: (
