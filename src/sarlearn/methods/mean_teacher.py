@@ -10,6 +10,7 @@ from sarlearn.training.losses import classification_loss, consistency_loss
 
 class MeanTeacher(SemiSupervised[SemiSupervisedSettings]):
     def two_losses(self, images: Tensor, labels: Tensor, unlabeled: Tensor, gate: Gate) -> tuple[Tensor, Tensor]:
-        guesses = self.look_at(self.vary_for_guess(unlabeled))[1]
+        with torch.no_grad():  # As in its paper, the teacher normalises by the batch that it is shown.
+            guesses = self.run(self.vary_for_guess(unlabeled), self.result.train())[1].softmax(1)
         labelled, unlabelled = self.run(self.augment(torch.cat([images, unlabeled])))[1].chunk(2)
         return classification_loss(labelled, labels), consistency_loss(unlabelled, guesses, gate(guesses))
