@@ -4,7 +4,7 @@ from torch import Tensor, nn
 
 from sarlearn.networks.base import Network, SpatialMean
 
-_INPUT_RANGE = 16.0
+_INPUT_RANGE = 32.0
 """With no normalising layer, this sets both the pace of learning and the pull of alignment."""
 
 
