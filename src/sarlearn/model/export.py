@@ -1,0 +1,85 @@
+"""Writing a model as ONNX, for use where there is no PyTorch."""
+
+import copy
+import json
+import logging
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.util import find_spec
+from pathlib import Path
+
+import torch
+
+from sarlearn.chips.reading import PathLike
+from sarlearn.errors import SarlearnError
+from sarlearn.files import atomically
+from sarlearn.model.trained import Model
+
+_OPSET = 18
+
+
+def export(model: Model, out: PathLike, keep_known: float | None = None) -> None:
+    """Write one ONNX file that takes `chips` and gives `probabilities` and `unknown_score`.
+
+    Args:
+        keep_known: The share of known chips that the `unknown_threshold` in the metadata should let through.
+    """
+    if not (find_spec("onnx") and find_spec("onnxscript")):
+        raise SarlearnError("Exporting needs ONNX. In sarlearn's folder, run: pip install '.[onnx]'")
+    metadata = _metadata(model, keep_known)
+    side = 2 * model.record.preparation.window
+    free = {axis: torch.export.Dim(name) for axis, name in enumerate(("batch", "height", "width"))}
+    with _quietly():
+        try:
+            program = torch.onnx.export(
+                copy.deepcopy(model.module).cpu(),
+                (torch.zeros(2, side + 1, side + 3),),
+                input_names=["chips"],
+                output_names=["probabilities", "unknown_score"],
+                dynamic_shapes=(free,),
+                opset_version=_OPSET,
+                verbose=False,
+            )
+        except torch.onnx.OnnxExporterError as error:
+            raise SarlearnError(
+                f"PyTorch cannot write the {model.settings.network} network as ONNX. A network of your own must "
+                f"not branch on values or fix the batch size. The cause: {error.__cause__ or error}"
+            ) from error
+    assert program is not None
+    program.model.metadata_props.update(metadata)
+    for node in program.model.graph.all_nodes():
+        node.metadata_props.clear()  # Stack traces, which hold the paths of this machine.
+    with atomically(Path(out)) as draft:
+        program.save(draft, external_data=False)
+
+
+def _metadata(model: Model, keep_known: float | None) -> dict[str, str]:
+    record = model.record
+    keep_known = model.settings.keep_known if keep_known is None else keep_known
+    conventions = {
+        "input": "float32, batch x height x width; pixel values as read, or magnitudes of complex ones",
+        **record.preparation.model_dump(),
+        "spacing": record.spacing,
+    }
+    return {
+        "classes": json.dumps(record.classes),
+        "unknown_threshold": repr(model.module.threshold(keep_known)),
+        "keep_known": repr(keep_known),
+        "conventions": json.dumps(conventions),
+        "method": model.settings.method,
+        "sarlearn_version": record.versions["sarlearn"],
+    }
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """The exporter warns of its own internals, such as the lack of torchvision."""
+    logger = logging.getLogger("torch.onnx")
+    level = logger.level
+    logger.setLevel(logging.ERROR)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    finally:
+        logger.setLevel(level)
