@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from sarlearn.analysis.evaluation import run_trial
 from sarlearn.analysis.grounds import bare_ground, middle, on_other_ground, with_margin
-from sarlearn.analysis.segmentation import Mask, segment
+from sarlearn.analysis.segmentation import Mask, fixed_region, segment
 from sarlearn.chips.collection import Chips, Image
 from sarlearn.chips.preparing import QUARTER_TURNS
 from sarlearn.chips.reading import ChipsLike, stream_chips
@@ -22,8 +22,6 @@ from sarlearn.settings import USUAL_CHIP_SIZE
 
 _SHIFTS = (2, 4, 8)
 _NOISE_LEVELS = (0.5, 1.0, 2.0)
-_STRAY_SHARE = 0.005
-"""The fixed region leaves out pixels that fewer chips than this have marked."""
 _CLEAR_GAP = 0.1
 _STANDARD_ERRORS = 3
 
@@ -67,8 +65,9 @@ def audit(
     kept = _Sample(model, sample, **view)
     trial = run_trial(model, kept.drawing_from(stream_chips(chips, skip_bad=skip_bad)), **view)
     right = trial.predictions.probabilities.argmax(1) == trial.truth
-    chosen = [(place, image) for place, image in kept.chips() if trial.truth[place] >= 0]
-    places, images = [place for place, _ in chosen], [image for _, image in chosen]
+    known = {trial.digests[place]: place for place in np.flatnonzero(trial.truth >= 0)}
+    chosen = [(digest, image) for digest, _, image in sorted(kept.heap) if digest in known]
+    places, images = [known[digest] for digest, _ in chosen], [image for _, image in chosen]
     truth = trial.truth[places]
     if len(set(truth)) < 2:
         raise SarlearnError(
@@ -85,7 +84,7 @@ def audit(
     random, preparation = np.random.default_rng(seed), model.record.preparation
     scale = preparation.chip_size / USUAL_CHIP_SIZE
     masks = [with_margin(segment(image, scale)) for image in images]
-    region = _fixed_region(masks, kept.side)
+    region = fixed_region(masks, kept.side)
     donors = np.array([random.choice(np.flatnonzero(truth != own)) for own in truth])
     swapped = answers(
         on_other_ground(image, mask, bare_ground(images[donor], masks[donor]))
@@ -127,29 +126,17 @@ class _Sample:
         for batch in batches:
             for index, digest in enumerate(batch.hashes):
                 full = len(self.heap) == self.most
-                if not full or digest > self.heap[0][0]:
+                if batch.labels[index] and (not full or digest > self.heap[0][0]):
                     add = heapq.heapreplace if full else heapq.heappush
                     add(self.heap, (digest, start + index, self._upright(batch.select([index]))))
             start += len(batch)
             yield batch
 
-    def chips(self) -> list[tuple[int, Image]]:
-        """Each one's place in the stream, and its middle at the model's spacing, with the shadow up."""
-        return [(place, image) for _, place, image in sorted(self.heap)]
-
     def _upright(self, chip: Chips) -> Image:
+        """The chip's middle at the model's spacing, with the shadow up."""
         image = resample(chip, self.intake.target_spacing, self.intake.stated_spacing)[0].images[0].astype(np.float32)
         crop = middle(image, tuple(min(length, self.side) for length in image.shape))
         return np.rot90(crop, QUARTER_TURNS[self.intake.preparation.shadow]).copy()
-
-
-def _fixed_region(masks: Sequence[Mask], side: int) -> Mask:
-    """One region for all chips, since a hole in the shape of the vehicle would give its class away."""
-    marked = np.zeros((side, side))
-    for mask in masks:
-        top, left = ((side - length) // 2 for length in mask.shape)
-        marked[top : top + mask.shape[0], left : left + mask.shape[1]] += mask
-    return marked > _STRAY_SHARE * len(masks)
 
 
 def _shifted(image: Image, pixels: int, random: np.random.Generator) -> Image:

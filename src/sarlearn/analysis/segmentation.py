@@ -1,5 +1,6 @@
 """Finding a chip's vehicle and shadow. It shares no step with any model's preparation, since it is to check them."""
 
+from collections.abc import Sequence
 from typing import TypeAlias
 
 import numpy as np
@@ -18,6 +19,8 @@ _SMOOTHING = 2.5
 _GAP = 6
 """Patches this near the vehicle belong to it."""
 _NEAR_THE_MIDDLE = 24
+_STRAY_SHARE = 0.005
+"""The fixed region leaves out pixels that fewer chips than this have marked."""
 
 
 def segment(image: Image, scale: float = 1.0) -> Mask:
@@ -40,6 +43,15 @@ def segment(image: Image, scale: float = 1.0) -> Mask:
     # The vehicle's far side is neither bright nor dark, so each column is filled from end to end.
     found = vehicle | (shadow & grow(behind, gap))
     return np.asarray((np.cumsum(found, 0) > 0) & (np.cumsum(found[::-1], 0)[::-1] > 0))
+
+
+def fixed_region(masks: Sequence[Mask], side: int) -> Mask:
+    """One region for all chips, since a hole in the shape of the vehicle would give its class away."""
+    marked = np.zeros((side, side))
+    for mask in masks:
+        top, left = ((side - length) // 2 for length in mask.shape)
+        marked[top : top + mask.shape[0], left : left + mask.shape[1]] += mask
+    return marked > _STRAY_SHARE * len(masks)
 
 
 def grow(mask: Mask, pixels: int) -> Mask:

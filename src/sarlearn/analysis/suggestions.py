@@ -1,15 +1,14 @@
 """The pool chips that are most worth labelling next, as a manifest to fill in and a contact sheet."""
 
-from __future__ import annotations
-
 import os
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
+from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
+from sarlearn.analysis import drawing
 from sarlearn.analysis.choosing import choose
 from sarlearn.analysis.links import Links
 from sarlearn.analysis.training_chips import TrainingChips
@@ -17,9 +16,6 @@ from sarlearn.chips.reading import PathLike
 from sarlearn.errors import SarlearnError
 from sarlearn.files import atomically, write_table
 from sarlearn.model.trained import Model
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 UNREACHED, DOUBTFUL = "no label reaches it", "doubtful"
 
@@ -46,24 +42,27 @@ class Suggestions:
         return [path for path in self.paths if not any((self.folder / name).is_file() for name in _file_names(path))]
 
     def contact_sheet(self) -> Figure:
-        from sarlearn.analysis.drawing import chip_sheet
-
         captions = [f"{number}: {guess}?" for number, guess in enumerate(self.guesses, 1)]
-        return chip_sheet(
+        return drawing.chip_sheet(
             {
-                "To label: the number in the manifest, and the model's guess": (self.pictures, captions),
-                "Labelled examples": (np.stack(list(self.examples.values())), list(self.examples)),
+                "To label: the number in the manifest, and the model's guess": (list(self.pictures), captions),
+                "Labelled examples": (list(self.examples.values()), list(self.examples)),
             }
         )
 
     def save(self, manifest: PathLike) -> Path:
         """Write the manifest, and the contact sheet beside it, whose path is returned. A manifest is never replaced."""
-        table, sheet = Path(manifest), require_unused(Path(manifest))
+        table = Path(manifest)
+        if table.suffix.lower() != ".csv":
+            raise SarlearnError(f"{table} does not end in .csv, so it could not be read back. Name it like next.csv.")
+        if table.exists():
+            raise SarlearnError(f"{table} already exists, and may hold labels. Choose another name, or delete it.")
+        sheet = table.with_suffix(".sheet.png")
         paths = (_as_seen_from(table.resolve().parent, (self.folder / path).resolve()) for path in self.paths)
         entries = enumerate(zip(paths, self.guesses, self.reasons, strict=True), 1)
         rows = [(path, "", number, guess, reason) for number, (path, guess, reason) in entries]
         with atomically(sheet) as draft:
-            self.contact_sheet().savefig(draft)
+            drawing.write(self.contact_sheet(), draft, "png")
             write_table(table, ["path", "label", "number", "guess", "reason"], rows)
         return sheet
 
@@ -91,16 +90,6 @@ def suggest(model: Model, count: int, *, seed: int = 0) -> Suggestions:
         examples={name: examples[name] for name in chips.classes},
         folder=Path(model.record.working_folder or Path.cwd()),
     )
-
-
-def require_unused(manifest: Path) -> Path:
-    """Check that no one's labels would be lost, and return the contact sheet's path."""
-    if manifest.suffix.lower() != ".csv":
-        raise SarlearnError(f"{manifest} does not end in .csv, so it could not be read back. Name it like next.csv.")
-    sheet = manifest.with_suffix(".sheet.png")
-    if manifest.exists():
-        raise SarlearnError(f"{manifest} already exists, and may hold labels. Choose another name, or delete it.")
-    return sheet
 
 
 def _as_seen_from(folder: Path, chip: Path) -> str:

@@ -5,12 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from sarlearn.analysis.grounds import bare_ground, on_other_ground, with_margin
-from sarlearn.analysis.segmentation import Mask
-from sarlearn.chips.collection import Chips
+from sarlearn.chips.collection import Chips, Image
 from sarlearn.chips.preparing import stack_windows
 
 
-def swap_backgrounds(chips: Chips, masks: Sequence[Mask], seed: int) -> Chips:
+def swap_backgrounds(chips: Chips, masks: Sequence[Image], seed: int) -> Chips:
     """Each vehicle and shadow, as marked by its mask, on the ground of a random other chip. All end up one size."""
     side = min(min(image.shape) for image in chips.images)
     images = stack_windows(chips.images, side).numpy()

@@ -16,7 +16,7 @@ from sarlearn.benchmarks import catalogue
 from sarlearn.benchmarks.backgrounds import swap_backgrounds
 from sarlearn.benchmarks.catalogue import Collection
 from sarlearn.benchmarks.locating import read_collection
-from sarlearn.chips.collection import Chips
+from sarlearn.chips.collection import Chips, Image
 from sarlearn.errors import SarlearnError
 
 
@@ -53,6 +53,10 @@ class Datasets:
         return self.read(catalogue.MSTAR[depression])
 
     def mstar_on_other_ground(self, depression: int, seed: int) -> Chips:
+        return swap_backgrounds(self.mstar(depression), self.mstar_masks(depression), seed)
+
+    def mstar_masks(self, depression: int) -> list[Image]:
+        """One for each chip: 0 on the ground, 1 on the vehicle and 2 in its shadow."""
         chips = self.mstar(depression)
         places = [folder / catalogue.MASKS for folder in (self.folder.path, self.folder.path.parent)]
         path = next((place for place in places if place.is_file()), places[0])
@@ -61,10 +65,9 @@ class Datasets:
         try:
             self.digests[catalogue.MASKS] = hashlib.sha256(path.read_bytes()).hexdigest()
             with np.load(path) as archive:
-                masks = [archive[key] > 0 for key in keys]
+                return [archive[key] for key in keys]
         except (OSError, EOFError, ValueError, KeyError, BadZipFile) as error:
             raise SarlearnError(f"Cannot read the masks in {path}: {error}. {catalogue.GET_MASKS}") from None
-        return swap_backgrounds(chips, masks, seed)
 
     def mstar_depression(self, depression: int) -> Chips:
         """The four classes that were also seen from 30 degrees, at 17 or 30."""

@@ -2,12 +2,14 @@
 
 import sys
 
+from sarlearn.cli.analysis import audit, export, report, suggest
 from sarlearn.cli.benchmark import benchmark
 from sarlearn.cli.commands import app
 from sarlearn.cli.download import download
 from sarlearn.errors import SarlearnError
 
-app.command()(benchmark)
+for command in (report, audit, suggest, export, benchmark):
+    app.command()(command)
 app.add_typer(download, name="download")
 
 

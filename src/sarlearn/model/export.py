@@ -56,7 +56,6 @@ def export(model: Model, out: PathLike, keep_known: float | None = None) -> None
 
 def _metadata(model: Model, keep_known: float | None) -> dict[str, str]:
     record = model.record
-    keep_known = model.settings.keep_known if keep_known is None else keep_known
     conventions = {
         "input": "float32, batch x height x width; pixel values as read, or magnitudes of complex ones",
         **record.preparation.model_dump(),
@@ -64,8 +63,8 @@ def _metadata(model: Model, keep_known: float | None) -> dict[str, str]:
     }
     return {
         "classes": json.dumps(record.classes),
-        "unknown_threshold": repr(model.module.threshold(keep_known)),
-        "keep_known": repr(keep_known),
+        "unknown_threshold": repr(model.unknown_threshold(keep_known)),
+        "keep_known": repr(keep_known or model.settings.keep_known),
         "conventions": json.dumps(conventions),
         "method": model.settings.method,
         "sarlearn_version": record.versions["sarlearn"],
