@@ -18,6 +18,8 @@ from numpy.typing import NDArray
 BLUE, ORANGE, GREEN, GREY = "#2a6fbb", "#e07b1a", "#1a8a5a", "#9aa3ad"
 WIDTH = 4.6
 """Inches. Text stays legible when this is shrunk to a phone."""
+SQUARE = 4.3
+"""The height of a figure that looks square."""
 
 _LONGEST_NAME = 24
 _MOST_NUMBERED_CELLS = 16
@@ -75,7 +77,7 @@ def confusion_matrix(
     counts = np.zeros((len(rows), len(names)), dtype=int)
     np.add.at(counts, (truth, guesses), 1)
     shares = counts / counts.sum(1, keepdims=True).clip(1)
-    figure, (axes,) = panels(title, height=4.3)
+    figure, (axes,) = panels(title, height=SQUARE)
     axes.imshow(shares, cmap="Blues", vmin=0, vmax=1, interpolation="none", aspect="auto")
     size = min(9, 130 / len(rows))
     if len(rows) <= _MOST_NAMED_CELLS:

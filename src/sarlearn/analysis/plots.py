@@ -20,6 +20,7 @@ from sarlearn.analysis.drawing import (
     GREEN,
     GREY,
     ORANGE,
+    SQUARE,
     chip_grid,
     chip_sheet,
     confusion_matrix,
@@ -174,7 +175,7 @@ def per_class_accuracy(model: Model, test: ChipsLike | Trial) -> Figure:
     """Worst first."""
     worst = sorted(score(model, try_on(model, test)).per_class_accuracy.items(), key=lambda entry: entry[1])
     names, shares = zip(*worst[: galleries.MOST_CLASSES], strict=True)
-    figure, (axes,) = panels("Accuracy by class", height=max(3.0, 0.8 + 0.22 * len(names)))
+    figure, (axes,) = panels("Accuracy by class", height=max(SQUARE, 0.8 + 0.22 * len(names)))
     axes.bar_label(axes.barh(range(len(names)), shares, color=BLUE), fmt="{:.1%}", padding=3, fontsize=9)
     axes.set_yticks(range(len(names)), list(map(plain, names)))
     axes.set(xlim=(0, 1.2), xticks=[0, 0.5, 1], ylim=(len(names) - 0.4, -0.6))
@@ -191,7 +192,7 @@ def calibration(model: Model, test: ChipsLike | Trial) -> Figure:
     bins = np.minimum((confidence * _RELIABILITY_BINS).astype(int), _RELIABILITY_BINS - 1)
     counts = np.bincount(bins)
     across, up = (np.bincount(bins, values)[counts > 0] / counts[counts > 0] for values in (confidence, right))
-    figure, (axes,) = panels("Calibration", height=3.6)
+    figure, (axes,) = panels("Calibration", height=SQUARE)
     axes.plot([0, 1], [0, 1], color=GREY, linestyle="--")
     axes.plot(across, up, color=BLUE, marker="o")
     for x, y, count in zip(across, up, counts[counts > 0], strict=True):

@@ -59,10 +59,7 @@ def report(
         advice=summary.what_to_look_at(chips, estimate, evaluation),
         training_plots=dict(_training_plots(model)),
         maps={f"t-SNE map {when} adaptation": plots.domains(model, when) for when in ("before", "after")},
-        chip_plots={
-            "Chips of each class, side by side": plots.side_by_side(model),
-            "The network's input, and its augmentations": plots.augmentations(model),
-        },
+        chip_plots=dict(_chip_plots(model, chips)),
         galleries=galleries.by_class(chips),
         most_classes=galleries.MOST_CLASSES,
         set_aside=galleries.set_aside(chips),
@@ -75,6 +72,12 @@ def _training_plots(model: Model) -> Iterator[tuple[str, Figure]]:
     yield "Training curves", plots.training_curves(model)
     if model.record.chip_counts["unlabeled"] and any("accepted" in epoch for epoch in model.history):
         yield "Accepted pseudo-labels over time", plots.accepted_pseudo_labels(model)
+
+
+def _chip_plots(model: Model, chips: TrainingChips) -> Iterator[tuple[str, Figure]]:
+    if len(chips.pool) or {"source", "labeled"} <= set(chips.roles):
+        yield "Chips of each class, side by side", plots.side_by_side(model)
+    yield "The network's input, and its augmentations", plots.augmentations(model)
 
 
 def _pool_plots(model: Model, chips: TrainingChips, trial: Trial) -> Iterator[tuple[str, Figure]]:

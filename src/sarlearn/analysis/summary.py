@@ -40,7 +40,7 @@ def trained_on(model: Model) -> Iterator[str]:
 
 def how_it_went(chips: TrainingChips, estimate: AccuracyEstimate | None, test: Evaluation | None) -> Iterator[str]:
     if test:
-        yield f"It got {test.accuracy:.1%} of {test.known_chips:,} test chips right."
+        yield f"It got {test.accuracy:.2%} of {test.known_chips:,} test chips right."
         if test.in_pool:
             yield f"{test.in_pool:,} test chips were in the pool, without their labels, so new chips may do worse."
         if test.unknown_rejected is not None:

@@ -1,0 +1,57 @@
+import json
+
+import numpy as np
+import pytest
+import torch
+
+import sarlearn
+
+onnxruntime = pytest.importorskip("onnxruntime")
+
+
+def assert_agrees(path, model, batches):
+    session = onnxruntime.InferenceSession(path)
+    for chips in batches:
+        probabilities, scores = session.run(["probabilities", "unknown_score"], {"chips": chips.astype(np.float32)})
+        expected = model.predict(chips)
+        np.testing.assert_allclose(probabilities, expected.probabilities, atol=1e-3)
+        np.testing.assert_allclose(scores, expected.unknown_score, atol=1e-3)
+    return session.get_modelmeta().custom_metadata_map
+
+
+def of_many_shapes(chips):
+    chips = np.stack(chips)
+    return chips, chips[:1], chips[:3, 20:-21, 25:-30], np.pad(chips[:2], ((0, 0), (30, 31), (2, 40)), "reflect")
+
+
+@pytest.mark.real_data
+def test_the_default_method_agrees_with_predict_on_real_chips(real_data, tmp_path, quick):
+    measured = sarlearn.read_chips(real_data / "sample-measured").select(range(0, 690, 10))
+    model = sarlearn.train(real_data / "simulated/center", unlabeled=measured, **quick)
+    sarlearn.export(model, tmp_path / "model.onnx")
+    new = sarlearn.read_chips(real_data / "sample-measured").images[5::20]
+    metadata = assert_agrees(tmp_path / "model.onnx", model, of_many_shapes(new))
+    assert json.loads(metadata["conventions"])["shadow"] == "left"
+
+
+def test_a_softmax_model_agrees_and_the_file_stands_alone(source, pool, quick, tmp_path):
+    model = sarlearn.train(source.renamed({"vehicle-1": '戦車 "1"'}), unlabeled=pool, method="gradual", **quick)
+    sarlearn.export(model, tmp_path / "model.onnx", keep_known=0.5)
+    metadata = assert_agrees(tmp_path / "model.onnx", model, of_many_shapes(pool.images))
+    assert tuple(json.loads(metadata["classes"])) == model.classes
+    assert float(metadata["unknown_threshold"]) == model.predict(pool, 0.5).unknown_threshold
+    assert [path.name for path in tmp_path.iterdir()] == ["model.onnx"]
+    assert b"classifier.py" not in (tmp_path / "model.onnx").read_bytes()
+
+
+def test_the_plain_module_gives_the_same_probabilities(run, pool):
+    model = sarlearn.load(run, device="cpu")
+    probabilities, _ = model.module(torch.tensor(np.stack(pool.images), dtype=torch.float32))
+    np.testing.assert_allclose(probabilities.detach(), model.predict(pool).probabilities, atol=1e-4)
+    assert len(model.features(pool)) == len(pool)
+
+
+def test_without_onnx_the_error_says_what_to_install(run, tmp_path, monkeypatch):
+    monkeypatch.setattr("sarlearn.model.export.find_spec", lambda name: None)
+    with pytest.raises(sarlearn.SarlearnError, match=r"pip install '\.\[onnx\]'"):
+        sarlearn.export(sarlearn.load(run), tmp_path / "model.onnx")
