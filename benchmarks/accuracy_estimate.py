@@ -5,7 +5,6 @@ from functools import partial
 import measuring
 
 import sarlearn
-from sarlearn.analysis.accuracy_estimate import estimate_accuracy
 from sarlearn.benchmarks import tasks
 
 TASKS = {
@@ -26,7 +25,7 @@ def main() -> None:
             split = task(data, seed)
             settings = {"seed": seed, "steps": arguments.steps, "device": arguments.device, "quiet": True}
             model = sarlearn.train(**split.for_training(), **settings)
-            estimate, truth = estimate_accuracy(model), sarlearn.evaluate(model, split.test).accuracy
+            estimate, truth = sarlearn.estimate_accuracy(model), sarlearn.evaluate(model, split.test).accuracy
             runs.append((100 * truth, 100 * estimate.accuracy, 100 * estimate.low, 100 * estimate.high))
             measuring.progress(name, "seed", seed, runs[-1])
         covered = sum(low <= truth <= high for truth, _, low, high in runs)

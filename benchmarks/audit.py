@@ -5,7 +5,6 @@ from functools import partial
 import measuring
 
 import sarlearn
-from sarlearn.analysis.audit import audit
 from sarlearn.benchmarks import tasks
 
 METHODS = ("graph", "gradual", "threshold-filter")
@@ -42,7 +41,7 @@ def main() -> None:
                 # As in the protocols, only the second paper's method has a validation set.
                 chips = split.for_training() | ({} if method == "threshold-filter" else {"validation": None})
                 model = sarlearn.train(**chips, method=method, seed=seed, steps=steps, device=arguments.device)
-                results.append(audit(model, split.test, seed=seed))
+                results.append(sarlearn.audit(model, split.test, seed=seed))
                 measuring.progress(name, method, "seed", seed, results[-1])
             figures = (measuring.spread([100 * pick(result) for result in results]) for pick in COLUMNS.values())
             rows.append([name, method, str(model.record.steps), *figures])

@@ -18,7 +18,10 @@ def main() -> None:
         overlap = (found & (truth > 0)).sum((1, 2)) / (found | (truth > 0)).sum((1, 2))
         kept = np.stack(list(map(with_margin, found)))
         region = np.broadcast_to(fixed_region(list(kept), SIDE), truth.shape)
-        for name, marked, agreement in (("Each chip", kept, measuring.spread(overlap, 2)), ("Fixed region", region, "")):
+        for name, marked, agreement in (
+            ("Each chip", kept, measuring.spread(overlap, 2)),
+            ("Fixed region", region, ""),
+        ):
             shares = (f"{100 * marked[truth == part].mean():.1f}" for part in (VEHICLE, SHADOW, 0))
             rows.append([str(depression), str(len(truth)), name, *shares, agreement])
     measuring.print_table(

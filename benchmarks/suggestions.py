@@ -7,7 +7,6 @@ import measuring
 import numpy as np
 
 import sarlearn
-from sarlearn.analysis.suggestions import suggest
 from sarlearn.benchmarks.datasets import Datasets
 from sarlearn.benchmarks.splits import Dealer
 from sarlearn.benchmarks.tasks import OPEN_SET_CLASSES
@@ -31,7 +30,7 @@ def compare(
     yield "none", sarlearn.evaluate(start, data.mstar(15))
     for name, asked in {
         f"{count} random": dealer.random.permutation(len(pool))[:count].tolist(),
-        f"{count} suggested": [pool.paths.index(path) for path in suggest(start, count, seed=seed).paths],
+        f"{count} suggested": [pool.paths.index(path) for path in sarlearn.suggest(start, count, seed=seed).paths],
     }.items():
         yield name, sarlearn.evaluate(train(asked), data.mstar(15))
 

@@ -15,7 +15,6 @@ from matplotlib.figure import Figure
 
 import sarlearn
 from sarlearn import plots
-from sarlearn.analysis import galleries
 from sarlearn.model.evidence import Evidence, TrainingChip
 
 NAMES = {"vehicle-1": "<b>&'\"", "vehicle-2": r"$\frac$ 戦車", "vehicle-3": "_" + "long" * 30}
@@ -79,9 +78,10 @@ def test_two_chips_and_no_pool_are_enough(source, quick, tmp_path):
     assert "Validation accuracy" in texts_of_plots(html)
 
 
-def test_the_pictures_of_a_huge_run_are_bounded(run):
-    """Noise compresses worst. The plots are of samples, and take under 3 MB."""
-    model, classes, count = sarlearn.load(run), [str(number) for number in range(100)], 5000
+def test_the_page_of_a_huge_run_stays_small(run, tmp_path):
+    """Its chips are noise, which compresses worst."""
+    model, page = sarlearn.load(run), tmp_path / "report.html"
+    classes, count = [str(number) for number in range(100)], 20_000
     chips = [TrainingChip("labeled", name, name, name) for name in classes]
     chips += [TrainingChip("unlabeled", str(at), str(at), None) for at in range(count)]
     random = torch.Generator().manual_seed(0)
@@ -92,10 +92,8 @@ def test_the_pictures_of_a_huge_run_are_bounded(run):
         "set_aside": torch.arange(count) < 1000,
     }
     record = model.record.model_copy(update={"classes": tuple(classes)})
-    huge = sarlearn.Model(model.module, record, lambda: ([{"stage": "training"}], Evidence(chips, tensors)))
-    training = plots.TrainingChips(huge)
-    pairs = [pair for gallery in (*galleries.by_class(training), galleries.set_aside(training)) for pair in gallery.pairs]
-    assert 1e6 < sum(chip.picture.nbytes for pair in pairs for chip in pair) * 4 / 3 < 4e6
+    sarlearn.report(sarlearn.Model(model.module, record, lambda: (model.history, Evidence(chips, tensors))), page)
+    assert 3e6 < page.stat().st_size < 8e6
 
 
 def test_galleries_and_errors_are_figures_too(run, pool):

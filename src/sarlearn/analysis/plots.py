@@ -102,9 +102,10 @@ def domains(model: Model, when: Literal["before", "after"] = "after") -> Figure:
     for role, (name, colour, marker, size) in _ROLE_STYLES.items():
         if (own := chips.roles[rows] == role).any():
             edge = 0 if role == "unlabeled" else 0.5
-            by_role.scatter(*places[own].T, size, colour, marker=marker, label=name, linewidths=edge, edgecolors="w")
+            x, y = places[own].T
+            by_role.scatter(x, y, size, colour, marker=marker, label=name, linewidths=edge, edgecolors="w")
             shades = colours[classes[rows[own]]]
-            by_class.scatter(*places[own].T, size, shades, marker=marker, linewidths=edge, edgecolors="k")
+            by_class.scatter(x, y, size, shades, marker=marker, linewidths=edge, edgecolors="k")
     if len(chips.classes) <= _MOST_IN_A_LEGEND:
         for number in np.unique(classes[rows]):
             # Matplotlib hides a label that starts with an underscore.
@@ -134,7 +135,9 @@ def side_by_side(model: Model) -> Figure:
             examples = galleries.nearest_labelled(chips, others, examples)
         left, right = ([*chips.pictures[part[:2]], blank, blank] for part in (examples, others))
         rows.append([left[0], right[0], left[1], right[1]])
-    return chip_grid(rows, chips.classes[:_MOST_ROWS], ["Source", "Working"] * 2 if from_source else ["Labeled", "Pool"] * 2)
+    return chip_grid(
+        rows, chips.classes[:_MOST_ROWS], ["Source", "Working"] * 2 if from_source else ["Labeled", "Pool"] * 2
+    )
 
 
 def augmentations(model: Model) -> Figure:
@@ -147,7 +150,9 @@ def augmentations(model: Model) -> Figure:
     with seeded(_CPU, 0):
         varied = [AUGMENTATIONS[model.settings.augmentation](inputs - ground) + ground for _ in range(3)]
     views = functional.interpolate(torch.cat([inputs, *varied], 1), chips.pictures.shape[-1])
-    table = [[chips.pictures[row], *own] for row, own in zip(rows, (255 * views.clamp(0, 1)).byte().numpy(), strict=True)]
+    table = [
+        [chips.pictures[row], *own] for row, own in zip(rows, (255 * views.clamp(0, 1)).byte().numpy(), strict=True)
+    ]
     return chip_grid(table, chips.classes[:_MOST_ROWS], ["Chip", "Input", "Varied", "Varied", "Varied"])
 
 
@@ -228,7 +233,11 @@ def stage_confusion(model: Model, test: ChipsLike | Trial, stage: str) -> Figure
 def _tested_pool(chips: TrainingChips, trial: Trial) -> tuple[NDArray[np.intp], NDArray[np.int64]]:
     """The places in the pool of the chips whose class the test gives, and those classes."""
     truth = dict(zip(trial.digests, trial.truth, strict=True))
-    found = {place: truth[chips.listed[row].digest] for place, row in enumerate(chips.pool) if chips.listed[row].digest in truth}
+    found = {
+        place: truth[chips.listed[row].digest]
+        for place, row in enumerate(chips.pool)
+        if chips.listed[row].digest in truth
+    }
     if not found:
         raise SarlearnError("No test chip was in the pool, so its classes are not known. Give its chips with labels.")
     return np.array(list(found)), np.array(list(found.values()))

@@ -63,7 +63,9 @@ def how_it_went(chips: TrainingChips, estimate: AccuracyEstimate | None, test: E
         yield f"It learnt from {len(chips.pool) - aside:,} pool chips, and set {aside:,} aside."
 
 
-def what_to_look_at(chips: TrainingChips, estimate: AccuracyEstimate | None, test: Evaluation | None) -> Iterator[Advice]:
+def what_to_look_at(
+    chips: TrainingChips, estimate: AccuracyEstimate | None, test: Evaluation | None
+) -> Iterator[Advice]:
     if test:
         yield from _in_the_test(test)
     if estimate and estimate.missed:
