@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from sarlearn import demo
+from sarlearn import demo, simulate_chips
 
 TUTORIAL = (Path(__file__).parents[1] / "docs" / "tutorial.md").read_text(encoding="utf-8")
 STEPS = 4
@@ -29,6 +29,9 @@ def test_its_commands_lead_to_an_exported_model_that_agrees_with_predict(cli, tm
     pytest.importorskip("onnxruntime")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(demo, "run_demo", partial(demo.run_demo, steps=STEPS))
+    monkeypatch.setattr(
+        demo, "simulate_chips", lambda count, *rest, **named: simulate_chips(count // 5, *rest, **named)
+    )
     for line in "".join(blocks("sh")).splitlines():
         _, command, *arguments = shlex.split(line)
         status, _, errors = cli(command, *arguments, *(["--steps", STEPS] if command == "train" else []))

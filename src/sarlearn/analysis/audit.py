@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from sarlearn.analysis.evaluation import run_trial
 from sarlearn.analysis.grounds import bare_ground, middle, on_other_ground, with_margin
 from sarlearn.analysis.segmentation import Mask, fixed_region, segment
+from sarlearn.chips.class_names import class_key
 from sarlearn.chips.collection import Chips, Image
 from sarlearn.chips.preparing import QUARTER_TURNS
 from sarlearn.chips.reading import ChipsLike, stream_chips
@@ -22,6 +23,7 @@ from sarlearn.settings import USUAL_CHIP_SIZE
 
 _SHIFTS = (2, 4, 8)
 _NOISE_LEVELS = (0.5, 1.0, 2.0)
+_NEARLY_ALL = 0.9
 _CLEAR_GAP = 0.1
 _STANDARD_ERRORS = 3
 
@@ -94,6 +96,7 @@ def audit(
     background_only = accuracy(bare_ground(image, middle(region, image.shape)) for image in images)
     swapped_accuracy = float((swapped == truth).mean())
     clear = max(_CLEAR_GAP, _STANDARD_ERRORS * (chance * (1 - chance) / len(truth)) ** 0.5)
+    removed = float(middle(region, np.minimum(preparation.window, images[0].shape).tolist()).mean())
     shifts = [round(pixels * scale) for pixels in _SHIFTS]
     return Audit(
         accuracy=float(right[trial.truth >= 0].mean()),
@@ -102,13 +105,13 @@ def audit(
         sample_accuracy=plain,
         chance=chance,
         background_only_accuracy=background_only,
-        removed_share=float(middle(region, (preparation.window,) * 2).mean()),
+        removed_share=removed,
         swapped_background_accuracy=swapped_accuracy,
         follows_background=float((swapped == truth[donors]).mean()),
         shifted_accuracy={by: accuracy(_shifted(image, by, random) for image in images) for by in shifts},
         noisy_accuracy={level: accuracy(_noisy(image, level, random) for image in images) for level in _NOISE_LEVELS},
         reads_background=max(background_only - chance, plain - swapped_accuracy) > clear,
-        notes=[*trial.predictions.notes, *_unsegmented(masks)],
+        notes=[*trial.predictions.notes, *_cautions(masks, removed)],
     )
 
 
@@ -117,6 +120,7 @@ class _Sample:
 
     def __init__(self, model: Model, most: int, **view: Unpack[View]) -> None:
         self.intake = Intake(model.record, **view)
+        self.classes = set(map(class_key, model.classes))
         self.most = most
         self.side = max(self.intake.preparation.window, 2 * self.intake.preparation.chip_size)
         self.heap: list[tuple[str, int, Image]] = []
@@ -126,7 +130,7 @@ class _Sample:
         for batch in batches:
             for index, digest in enumerate(batch.hashes):
                 full = len(self.heap) == self.most
-                if batch.labels[index] and (not full or digest > self.heap[0][0]):
+                if class_key(batch.labels[index] or "") in self.classes and (not full or digest > self.heap[0][0]):
                     add = heapq.heapreplace if full else heapq.heappush
                     add(self.heap, (digest, start + index, self._upright(batch.select([index]))))
             start += len(batch)
@@ -150,6 +154,8 @@ def _noisy(image: Image, level: float, random: np.random.Generator) -> Image:
     return np.asarray(image + np.float32(level * (high - low) / 2) * random.standard_normal(image.shape, np.float32))
 
 
-def _unsegmented(masks: Sequence[Mask]) -> Iterator[str]:
+def _cautions(masks: Sequence[Mask], removed: float) -> Iterator[str]:
+    if removed > _NEARLY_ALL:
+        yield "The targets fill nearly all that the model reads, so the test without them says little."
     if missed := sum(not mask.any() for mask in masks):
         yield f"No target was found in {missed} of {len(masks)} chips, so swapping their ground replaced all of them."

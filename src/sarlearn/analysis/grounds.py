@@ -1,5 +1,7 @@
 """Taking a vehicle off its ground, and putting it on another chip's."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import torch
 
@@ -10,9 +12,9 @@ from sarlearn.chips.filters import centre_window
 _MARGIN = 2
 
 
-def middle(image: Image, shape: tuple[int, ...]) -> Image:
+def middle(image: Image, shape: Sequence[int]) -> Image:
     """The middle of an image, filled out with a reflection where it is smaller than `shape`."""
-    if image.shape == shape:
+    if image.shape == tuple(shape):
         return image
     side = max(shape)
     window = centre_window(torch.from_numpy(image.copy()), side)[0].numpy()
