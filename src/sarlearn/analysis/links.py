@@ -11,7 +11,9 @@ from torch import Tensor
 
 from sarlearn.analysis.training_chips import TrainingChips
 from sarlearn.methods.graph.spreading import Array, Indices, spread_labels, walk_links
-from sarlearn.similarity.neighbours import CANDIDATES, without_self
+from sarlearn.similarity.neighbours import without_self
+
+_FEATURE_NEIGHBOURS = 16
 
 
 @dataclass(frozen=True)
@@ -31,7 +33,9 @@ class Links:
             scores, neighbours = chips.tensors["neighbour_scores"], chips.tensors["neighbours"] - (~working).sum()
         else:
             features = chips.features[working]
-            scores, neighbours = without_self(*nearest(features, features, CANDIDATES), torch.arange(len(features)))
+            scores, neighbours = without_self(
+                *nearest(features, features, _FEATURE_NEIGHBOURS), torch.arange(len(features))
+            )
         firm = chips.labels[working, None] == np.arange(len(chips.classes) + 1)
         return cls(scores.double().numpy(), neighbours.long().numpy(), firm.astype(np.float64))
 
