@@ -3,12 +3,14 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import sparse
+from scipy.sparse.linalg import cg
 from scipy.stats import binomtest
 
 from sarlearn.analysis.links import Links
 from sarlearn.analysis.training_chips import TrainingChips
 from sarlearn.methods.graph.labelling import with_source
-from sarlearn.methods.graph.spreading import Array, Indices, giving_up, solve
+from sarlearn.methods.graph.spreading import Array, Indices, giving_up
 from sarlearn.model.trained import Model
 
 _MOST_CHECKS = 300
@@ -67,9 +69,12 @@ def ends_when_left_out(links: Links, checks: Indices) -> Array:
     degrees = weights.sum(1) * (1 + giving_up(links.labelled))
     returning = np.zeros(len(checks))
     if pool.any():
-        among_pool, into_pool = weights[pool][:, pool], weights[checks][:, pool]
+        scaling = sparse.diags_array(degrees[pool] ** -0.5)
+        system = sparse.eye_array(pool.sum()) - scaling @ weights[pool][:, pool] @ scaling
+        into_pool = weights[checks][:, pool] @ scaling
         for at in range(len(checks)):
-            first_steps = into_pool[[at]].toarray()
-            returning[at] = (first_steps @ solve(degrees[pool], among_pool, first_steps.T)).item()
+            first_steps = into_pool[[at]].toarray()[0]
+            # The error of this product is the square of the solver's, so a rough solve is enough.
+            returning[at] = first_steps @ cg(system, first_steps, rtol=1e-3)[0]
     elsewhere = weights[checks] @ links.ends - returning[:, None] * links.firm[checks]
     return np.asarray(elsewhere.clip(0) / (degrees[checks] - returning)[:, None])
