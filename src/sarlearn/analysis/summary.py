@@ -53,7 +53,7 @@ def how_it_went(chips: TrainingChips, estimate: AccuracyEstimate | None, test: E
             f"Its accuracy is probably between {estimate.low:.0%} and {estimate.high:.0%}. Of {estimate.checked} "
             f"labels, each hidden in turn, the other chips gave {estimate.accuracy:.0%} back."
         )
-        yield "That holds if the labelled chips are typical. Those picked for being hard make it too low."
+        yield "That holds if the labelled chips are typical. It runs low with hard ones, or with a small pool."
         if estimate.unchecked_classes:
             yield f"It leaves out classes with too few labels to check: {_some(estimate.unchecked_classes)}."
     else:
