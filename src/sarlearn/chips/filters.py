@@ -5,6 +5,8 @@ import math
 import torch
 from torch import Tensor
 
+from sarlearn.kernels import dot_rows
+
 
 def gaussian_taps(places: Tensor, length: int, sigma: float) -> Tensor:
     """A matrix that blurs a line of pixels and samples it at `places`. Beyond the line's ends lie zeros."""
@@ -15,10 +17,13 @@ def gaussian_taps(places: Tensor, length: int, sigma: float) -> Tensor:
 
 def blur(images: Tensor, sigma: float) -> Tensor:
     """Gaussian blur, as two matrix products. Weights are renormalised at the border."""
-    down, across = (
-        gaussian_taps(torch.arange(length, device=images.device), length, sigma) for length in images.shape[-2:]
-    )
-    return (down / down.sum(1, keepdim=True)) @ images @ (across / across.sum(1, keepdim=True)).T
+    down, across = (_blurring_matrix(length, sigma, images.device) for length in images.shape[-2:])
+    return down @ dot_rows(images, across)
+
+
+def _blurring_matrix(length: int, sigma: float, device: torch.device) -> Tensor:
+    taps = gaussian_taps(torch.arange(length, device=device), length, sigma)
+    return taps / taps.sum(1, keepdim=True)
 
 
 def min_max(images: Tensor) -> Tensor:

@@ -9,14 +9,22 @@ from torch.nn import functional
 
 def move(images: Tensor, angles: Tensor, shifts: Tensor, mirrors: Tensor, border: str) -> Tensor:
     """Rotate by radians, shift by (left, up) as shares of the side, and mirror where `mirrors` is -1."""
+    return sample_at(images, moved_grid(images.shape[-1], angles, shifts, mirrors), border)
+
+
+def moved_grid(side: int, angles: Tensor, shifts: Tensor, mirrors: Tensor) -> Tensor:
+    """Where `move` takes each pixel from, as batch x side x side x 2."""
     cos, sin = angles.cos(), angles.sin()
     across = torch.stack([cos * mirrors, -sin, 2 * shifts[:, 0]], 1)
     down = torch.stack([sin * mirrors, cos, 2 * shifts[:, 1]], 1)
-    side = images.shape[-1]
-    steps = (2 * torch.arange(side, device=images.device) + 1) / side - 1
+    steps = (2 * torch.arange(side, device=angles.device) + 1) / side - 1
     # Written out, since affine_grid is several times slower on a CPU.
     x, y = (row[:, 0, None, None] * steps + (row[:, 1:2] * steps + row[:, 2:])[..., None] for row in (across, down))
-    return functional.grid_sample(images, torch.stack([x, y], -1), padding_mode=border, align_corners=False)
+    return torch.stack([x, y], -1)
+
+
+def sample_at(images: Tensor, grid: Tensor, border: str) -> Tensor:
+    return functional.grid_sample(images, grid, padding_mode=border, align_corners=False)
 
 
 def uniform(limit: float, *shape: int, like: Tensor) -> Tensor:

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from sarlearn.chips.filters import blur, gaussian_taps
+from sarlearn.kernels import at_ranks, dot_rows
 from sarlearn.settings import USUAL_CHIP_SIZE
 
 SIDE = USUAL_CHIP_SIZE
@@ -40,7 +41,7 @@ def suppress_ground(chips: Tensor, inside: Tensor, scale: float) -> Tensor:
     offsets = (torch.arange(SIDE, device=chips.device) - (SIDE - 1) / 2) * SPACING * scale
     rows, columns = (rows - _HEADROOM * scale)[:, None] + offsets, columns[:, None] + offsets
     down, across = (gaussian_taps(places, side, max(0.5, _SHARPNESS * scale)) for places in (rows, columns))
-    bright, dark = down @ torch.stack([bright, _darkness(chips) * inside]) @ across.mT
+    bright, dark = (down @ layer @ across.mT for layer in (bright, _darkness(chips).mul_(inside / 2)))
     # Lone specks are clutter, which repeats from chip to chip and would give the class away.
     bright = bright * (blur(bright, 2.0) / _SPECK - 1).clamp(0.0, 1.0)
     shadow = (blur(dark, 1.7) - 0.55).relu() / 0.45
@@ -55,12 +56,12 @@ def brightness(chips: Tensor, inside: Tensor, scale: float) -> Tensor:
     sample = chips[:, ::2, ::2].flatten(1)
     most = min(_TARGET_PIXELS * scale**2 / 4 + _BRIGHT_CLUTTER * sample.shape[1], sample.shape[1] / 2)
     ranks = [round(most * _TOP_SHARE ** (level / (_LEVELS - 1))) for level in range(_LEVELS)]
-    knots = sample.topk(ranks[0] + 1).values[:, ranks, None, None]
+    knots = at_ranks(sample, ranks, largest=True)[..., None, None]
     # A pixel that ties with a knot counts a half, unless it is as dark as the chip gets.
     steps = (chips - knots[:, 0]).sign_()
     for level in range(1, _LEVELS):
         steps += (chips - knots[:, level]).sign_()
-    return (steps - steps.amin((1, 2), keepdim=True)) / (2 * _LEVELS)
+    return steps.sub_(steps.amin((1, 2), keepdim=True)).div_(2 * _LEVELS)
 
 
 def locate_target(bright: Tensor, scale: float) -> tuple[Tensor, Tensor]:
@@ -68,23 +69,24 @@ def locate_target(bright: Tensor, scale: float) -> tuple[Tensor, Tensor]:
     side = bright.shape[-1]
     places = (torch.arange(side // 2, device=bright.device) * 2 + 0.5).to(bright.dtype)
     taps = gaussian_taps(places, side, 2 * scale)
-    mass = (taps @ bright.clamp(max=0.4) @ taps.T - 0.05).clamp(0.0, 0.08)
+    mass = (taps @ dot_rows(bright.clamp(max=0.4), taps) - 0.05).clamp(0.0, 0.08)
     central = torch.exp(-0.5 * ((places - (side - 1) / 2) / (28 * scale)) ** 2)
     heat = (blur(mass, 3 * scale) + 1e-6) * central[:, None] * central
     row, column = places[heat.amax(2).argmax(1)], places[heat.amax(1).argmax(1)]
+    mass, powers = mass + 1e-6, torch.stack([torch.ones_like(places), places])
     for _ in range(4):
         down, across = (
             torch.exp(-(((places - at[:, None]) / (22 * scale)) ** 4).clamp(max=25)) for at in (row, column)
         )
-        weights = (mass + 1e-6) * down[:, :, None] * across[:, None]
-        total = weights.sum((1, 2))
-        row, column = weights.sum(2) @ places / total, weights.sum(1) @ places / total
+        # The window's weight and its two moments, in one product.
+        sums = (down[:, None] * powers) @ mass @ (across[:, None] * powers).mT
+        row, column = sums[:, 1, 0] / sums[:, 0, 0], sums[:, 0, 1] / sums[:, 0, 0]
     return row, column
 
 
 def _darkness(chips: Tensor) -> Tensor:
-    """1 for the darker pixels, 0 for the others, and a half for those at the boundary."""
+    """2 for the darker pixels, 0 for the others, and 1 for those at the boundary."""
     stride = max(1, chips.shape[-1] // 32)
     sample = chips[:, ::stride, ::stride].flatten(1)
-    boundary = sample.topk(round(_DARK_SHARE * sample.shape[1]), largest=False, sorted=False).values.amax(1)
-    return ((boundary[:, None, None] - chips).sign_() + 1) / 2
+    boundary = at_ranks(sample, [round(_DARK_SHARE * sample.shape[1]) - 1], largest=False)
+    return (boundary[..., None] - chips).sign_().add_(1)

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from sarlearn.kernels import dot_rows
 from sarlearn.similarity.poses import SHADOW_LENGTH, SHADOW_WEIGHT, nearly_unshifted
 
 MATCHES = 32
@@ -11,6 +12,8 @@ _CANDIDATES = 96
 _TURNS_OF_A_CANDIDATE = 3
 _COARSE_LENGTH = 96
 _TEMPLATES_IN_A_BLOCK = 128
+_COARSE_IN_A_BLOCK = 4096
+"""So that the rough correlations of a batch stay in the cache."""
 
 
 def correlate(queries: Tensor, templates: Tensor) -> Tensor:
@@ -28,8 +31,8 @@ def correlate_returns(queries: Tensor, templates: Tensor) -> Tensor:
     """The same with all templates, on bright returns alone. Shadows differ too much between domains."""
     detail = queries[..., SHADOW_LENGTH:].contiguous()
     blocks = [
-        (detail @ block[..., SHADOW_LENGTH:].flatten(0, 1).float().T).amax(1).unflatten(1, block.shape[:2]).amax(2)
-        for block in templates.split(_TEMPLATES_IN_A_BLOCK)
+        dot_rows(detail, block.flatten(0, 1).float()).amax(1).unflatten(1, block.shape[:2]).amax(2)
+        for block in templates[..., SHADOW_LENGTH:].split(_TEMPLATES_IN_A_BLOCK)
     ]
     return torch.cat(blocks, 1) / (1 - SHADOW_WEIGHT)
 
@@ -44,20 +47,34 @@ class TemplateIndex(nn.Module):
         super().__init__()
         self.register_buffer("templates", templates)
         coarse = functional.normalize(templates[..., :_COARSE_LENGTH].float(), dim=2)
-        self.register_buffer("coarse", coarse.transpose(0, 1).contiguous(), persistent=False)
+        self.register_buffer("coarse", coarse, persistent=False)
 
     def forward(self, queries: Tensor) -> tuple[Tensor, Tensor]:
         """Each query's correlations with its best matches, best first, and their indices."""
-        turns, count = self.coarse.shape[:2]
-        rough = (nearly_unshifted(queries[..., :_COARSE_LENGTH]) @ self.coarse.flatten(0, 1).T).unflatten(
-            1, (turns, -1)
-        )
-        candidates = rough.amax(1).topk(min(_CANDIDATES, count), sorted=False).indices
-        by_turn = rough.gather(2, candidates[:, None].expand(-1, turns, -1)).mT
+        count, turns = self.coarse.shape[:2]
+        candidates, by_turn = self._shortlist(nearly_unshifted(queries[..., :_COARSE_LENGTH]))
         poses = candidates[..., None] * turns + by_turn.topk(_TURNS_OF_A_CANDIDATE, sorted=False).indices
         chosen = functional.embedding(poses, self.templates.flatten(0, 1))
         scores, order = correlate(queries, chosen).topk(min(MATCHES, count))
         return scores, candidates.gather(1, order)
+
+    def _shortlist(self, codes: Tensor) -> tuple[Tensor, Tensor]:
+        """Each code's candidates, and their rough correlations at each turn."""
+        places, correlations = [], []
+        for start in range(0, len(self.coarse), _COARSE_IN_A_BLOCK):
+            kept, by_turn = _best(dot_rows(self.coarse[start : start + _COARSE_IN_A_BLOCK], codes))
+            places.append(start + kept)
+            correlations.append(by_turn)
+        if len(places) == 1:
+            return places[0], correlations[0]
+        kept, by_turn = _best(torch.cat(correlations, 1).permute(1, 2, 0))
+        return torch.cat(places, 1).gather(1, kept), by_turn
+
+
+def _best(rough: Tensor) -> tuple[Tensor, Tensor]:
+    """From templates x turns x queries: each query's best templates, and their rows, with queries first."""
+    kept = rough.amax(1).T.topk(min(_CANDIDATES, len(rough)), sorted=False).indices
+    return kept, rough.permute(2, 0, 1).gather(1, kept[..., None].expand(-1, -1, rough.shape[1]))
 
 
 def without_self(scores: Tensor, indices: Tensor, own: Tensor) -> tuple[Tensor, Tensor]:

@@ -11,8 +11,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from sarlearn.chips.filters import blur
-from sarlearn.chips.geometry import move, move_at_random
+from sarlearn.chips.geometry import move_at_random, moved_grid, sample_at
 from sarlearn.chips.suppression import SIDE
+from sarlearn.kernels import dot_rows
 
 SHADOW_LENGTH = 32
 CODE_LENGTH = 256
@@ -53,19 +54,22 @@ class PoseCoder(nn.Module):
 
     def templates(self, images: Tensor) -> Tensor:
         """Chips x turns x code, in half precision."""
+        angles, mirrors = images.new_tensor(TURNS).T
+        grid = moved_grid(SIDE, angles, images.new_zeros(len(TURNS), 2), mirrors)
+        # Only the compared samples are turned. A grid's x and y are cut as both layers of a chip are.
+        x, y = (_views(axis[:, None].expand(-1, 2, -1, -1), 0) for axis in grid.unbind(-1))
+        places = [torch.stack(pair, -1).transpose(0, 1) for pair in zip(x, y, strict=True)]
         codes = []
         for part in images.split(64):
             # All chips of a part are channels of one image, so that they share a sampling grid.
-            layers, one = _layers(part).flatten(0, 1)[None], part.new_ones(1)
-            turned = (move(layers, angle * one, part.new_zeros(1, 2), mirror * one, "zeros") for angle, mirror in TURNS)
-            shadows, details = zip(*(_views(view[0].unflatten(0, (-1, 2)), 0) for view in turned), strict=True)
-            codes.append(self._encode(torch.cat(shadows, 1), torch.cat(details, 1)).half())
+            layers = zip(_layers(part).unbind(1), places, strict=True)
+            codes.append(self._encode(*(sample_at(layer[None], at, "zeros")[0] for layer, at in layers)).half())
         return torch.cat(codes)
 
     def _encode(self, shadows: Tensor, details: Tensor) -> Tensor:
-        shadow = functional.normalize(shadows @ self.shadow_basis, dim=2, eps=1e-6) * math.sqrt(SHADOW_WEIGHT)
-        detail = functional.normalize(details @ self.detail_basis, dim=2, eps=1e-6) * math.sqrt(1 - SHADOW_WEIGHT)
-        return torch.cat([shadow, detail], 2)
+        shadow = functional.normalize(dot_rows(shadows, self.shadow_basis.T), dim=2, eps=1e-6)
+        detail = functional.normalize(dot_rows(details, self.detail_basis.T), dim=2, eps=1e-6)
+        return torch.cat([shadow * math.sqrt(SHADOW_WEIGHT), detail * math.sqrt(1 - SHADOW_WEIGHT)], 2)
 
 
 def nearly_unshifted(queries: Tensor) -> Tensor:
