@@ -2,6 +2,7 @@
 
 import math
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -55,8 +56,12 @@ def _sample(chips: Chips, chip_size: int) -> Tensor:
 
 def _ranks(windows: Tensor) -> Tensor:
     """Smoothed pixels as ranks from 0 to 1, which no change of intensity scale alters much."""
-    smooth = blur(windows, 1.5).flatten(1)
-    return (torch.searchsorted(smooth.sort(1).values, smooth) / smooth.shape[1]).view_as(windows)
+    smooth = blur(windows, 1.5).flatten(1).numpy()
+    order, count = smooth.argsort(1), smooth.shape[1]
+    rises = np.diff(np.take_along_axis(smooth, order, 1), prepend=np.float32(-np.inf)) > 0
+    ranks = np.empty_like(smooth)
+    np.put_along_axis(ranks, order, np.maximum.accumulate(rises * np.arange(count), 1), 1)  # Ties take the lowest.
+    return torch.from_numpy(ranks / count).view_as(windows)
 
 
 def _offsets_from_target(ranks: Tensor) -> tuple[Tensor, Tensor]:
