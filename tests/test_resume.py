@@ -42,14 +42,14 @@ def steps(monkeypatch):
     class Counter:
         taken, stop_at = 0, None
 
-    def counted(self, stage, step=loop._Stepper._step):
+    def counted(self, stage, step=loop.Stepper._step):
         if Counter.taken == Counter.stop_at:
             Counter.stop_at = None
             raise KeyboardInterrupt
         Counter.taken += 1
         step(self, stage)
 
-    monkeypatch.setattr(loop._Stepper, "_step", counted)
+    monkeypatch.setattr(loop.Stepper, "_step", counted)
     monkeypatch.setattr(checkpoints.Checkpoints, "is_due", lambda self: True)
     return Counter
 

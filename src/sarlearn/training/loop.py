@@ -15,6 +15,7 @@ from sarlearn.reporting import Reporter
 from sarlearn.training.averaging import WeightAverage, decay_for
 from sarlearn.training.checkpoints import Checkpoints, Outcome, State
 from sarlearn.training.method import Method, Stage
+from sarlearn.training.optimiser import AdamW
 
 _RISING_SHARE = 0.15
 
@@ -27,7 +28,7 @@ def fit(
     Each epoch draws from its own seed, so it depends only on the state before it.
     """
     task, settings = method.task, method.settings
-    stepper = _Stepper(method)
+    stepper = Stepper(method)
     outcome = Outcome()
     if state:
         stepper.restore(state)
@@ -39,7 +40,7 @@ def fit(
 
     def save_if_due() -> None:
         if checkpoints and (checkpoints.is_due() or outcome.steps == method.steps):
-            checkpoints.save(State(method.state_dict(), stepper.optimiser_state(), outcome, reporter.notes))
+            checkpoints.save(State(method.state_dict(), stepper.optimiser.state, outcome, reporter.notes))
 
     save_if_due()  # At once, to keep the set-up, and to find a disk that cannot take it before any step.
     done = outcome.steps
@@ -91,30 +92,17 @@ def _validate(method: Method[Any], outcome: Outcome) -> None:
         outcome.best_epoch = len(outcome.history)
 
 
-class _Stepper:
+class Stepper:
     """Takes optimiser steps, and sums their losses on the device."""
 
     def __init__(self, method: Method[Any]) -> None:
         settings, device = method.settings, method.task.device
         self.method = method
         self.rate = torch.tensor(settings.learning_rate, device=device)
-        self.trained = {name: weights for name, weights in method.named_parameters() if weights.requires_grad}
-        self.optimiser = torch.optim.AdamW(
-            self.trained.values(),
-            lr=self.rate,
-            weight_decay=settings.weight_decay,
-            fused=True,
-            capturable=device.type == "cuda",
-        )
+        trained = {name: weights for name, weights in method.named_parameters() if weights.requires_grad}
+        self.optimiser = AdamW(trained, self.rate, settings.weight_decay)
         self.average = method.teacher and WeightAverage(method.teacher, method.network, decay_for(method.steps))
         self.sums: dict[str, Tensor] = {}
-
-    def optimiser_state(self) -> dict[str, Tensor]:
-        return {
-            f"{kind}/{name}": tensor
-            for name, weights in self.trained.items()
-            for kind, tensor in self.optimiser.state.get(weights, {}).items()
-        }
 
     def restore(self, state: State) -> None:
         """Load in place, since the optimiser and the moving average hold references."""
@@ -122,12 +110,7 @@ class _Stepper:
             self.method.load_state_dict(state.method)
         except RuntimeError as error:
             raise SarlearnError(f"The checkpoint is of another network than this one: {error}") from None
-        for key, saved in state.optimiser.items():
-            kind, _, name = key.partition("/")
-            weights = self.trained[name]
-            # The fused step needs each moment in the memory layout of its weights.
-            tensor = saved.to(weights.device) if kind == "step" else torch.empty_like(weights).copy_(saved)
-            self.optimiser.state[weights][kind] = tensor
+        self.optimiser.restore(state.optimiser)
 
     def for_stage(self, stage: Stage) -> Callable[[], None]:
         self.sums = {}
