@@ -29,18 +29,27 @@ def main() -> None:
     parser.add_argument("--method", action="append", choices=METHODS, help="Only this method. Can be repeated.")
     parser.add_argument("--task", action="append", choices=TASKS, help="Only this task. Can be repeated.")
     parser.add_argument("--paper-steps", type=int, help="Optimiser steps for the papers' methods alone.")
+    parser.add_argument("--paper-network", help="The network for the papers' methods.")
+    parser.add_argument("--paper-batch-size", type=int, help="Their batch size.")
     arguments = parser.parse_args()
     data, rows = measuring.datasets(arguments), []
     for name in arguments.task or TASKS:
         task, methods = TASKS[name]
         for method in (method for method in methods if method in (arguments.method or METHODS)):
             steps = (method != "graph" and arguments.paper_steps) or arguments.steps
+            budget = (
+                {}
+                if method == "graph"
+                else {"network": arguments.paper_network, "batch_size": arguments.paper_batch_size}
+            )
             results = []
             for seed in measuring.seeds(arguments):
                 split = task(data, seed)
                 # As in the protocols, only the second paper's method has a validation set.
                 chips = split.for_training() | ({} if method == "threshold-filter" else {"validation": None})
-                model = sarlearn.train(**chips, method=method, seed=seed, steps=steps, device=arguments.device)
+                model = sarlearn.train(
+                    **chips, method=method, seed=seed, steps=steps, device=arguments.device, **budget
+                )
                 results.append(sarlearn.audit(model, split.test, seed=seed))
                 measuring.progress(name, method, "seed", seed, results[-1])
             figures = (measuring.spread([100 * pick(result) for result in results]) for pick in COLUMNS.values())

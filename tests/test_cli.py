@@ -82,8 +82,10 @@ def test_the_demo_gains_from_adaptation_and_says_that_it_is_simulated(cli, tmp_p
     status, out, _ = cli("demo", "--out", tmp_path / "demo")
     assert status == 0
     assert "simulated" in out
-    plain, adapted = (float(line.split()[-1].rstrip("%")) for line in out.splitlines() if line.strip().endswith("%"))
-    assert adapted > plain + 5
+    plain, unadapted, adapted = (
+        float(line.split()[-1].rstrip("%")) for line in out.splitlines() if line.strip().endswith("%")
+    )
+    assert adapted > max(plain, unadapted) + 3
     assert adapted == round(
         100 * sarlearn.evaluate(sarlearn.load(tmp_path / "demo/run"), tmp_path / "demo/test").accuracy, 1
     )

@@ -12,26 +12,28 @@ from sarlearn.files import atomically
 from sarlearn.model.run_folder import require_free
 
 _CLASSES = 5
+_AZIMUTHS = (0.0, 360.0)
 
 
 def run_demo(out: Path | None = None, device: str | None = None, steps: int = 400) -> dict[str, float]:
-    """The accuracy without and with adaptation, on hard chips that neither model has seen."""
+    """The accuracy without and with adaptation, on hard chips that no model has seen."""
     if out is not None:
         require_free(out)
-    source = simulate_chips(20, _CLASSES, "clean")
-    pool = simulate_chips(80, _CLASSES, "hard", seed=1)
-    test = simulate_chips(60, _CLASSES, "hard", seed=2)
-    plain = train(source, method="supervised", steps=steps, device=device)
+    source = simulate_chips(5, _CLASSES, "clean", azimuths=_AZIMUTHS)
+    pool = simulate_chips(120, _CLASSES, "hard", seed=1, azimuths=_AZIMUTHS)
+    test = simulate_chips(60, _CLASSES, "hard", seed=2, azimuths=_AZIMUTHS)
     adapted = train(source, unlabeled=pool, steps=steps, device=device)
+    models = {
+        f"supervised, on {len(source)} clean chips": train(source, method="supervised", steps=steps, device=device),
+        "graph, on the same": train(source, steps=steps, device=device),
+        f"graph, with {len(pool)} unlabelled hard chips too": adapted,
+    }
     if out is not None:
         with atomically(out) as draft:
             for name, chips in (("source", source), ("unlabeled", pool.without_labels()), ("test", test)):
                 write_pictures(chips, draft / name)
             adapted.save(draft / "run")
-    return {
-        "labelled clean chips": evaluate(plain, test).accuracy,
-        "those, and unlabelled hard chips": evaluate(adapted, test).accuracy,
-    }
+    return {name: evaluate(model, test).accuracy for name, model in models.items()}
 
 
 def write_pictures(chips: Chips, folder: Path) -> None:

@@ -13,7 +13,9 @@ def main():
     folder = Path(__file__).parent / "format-1"
     shutil.rmtree(folder, ignore_errors=True)
     source, pool = sarlearn.simulate_chips(4, 2, "clean"), sarlearn.simulate_chips(4, 2, "hard", seed=1)
-    model = sarlearn.train(source, unlabeled=pool, steps=60, batch_size=8, device="cpu", out=folder / "run")
+    model = sarlearn.train(source, unlabeled=pool, steps=60, batch_size=8, device="cpu")
+    model.record.working_folder = None
+    model.save(folder / "run")
     chips = np.stack(pool.images[::2])
     np.savez_compressed(folder / "chips.npz", chips)
     predictions = model.predict(chips)

@@ -13,6 +13,7 @@ from sarlearn.model.trained import Model
 class TrainingChips:
     def __init__(self, model: Model) -> None:
         self.classes = model.classes
+        self.doubt = float(getattr(model.module.judge, "doubt", 0))
         self.tensors = model.evidence.tensors
         self.listed = [chip for chip in model.evidence.chips if chip.role != "validation"]
         self.roles = np.array([chip.role for chip in self.listed])
@@ -25,8 +26,7 @@ class TrainingChips:
 
     @property
     def pictures(self) -> NDArray[np.uint8]:
-        """As people can read them. Older runs have only the network's input."""
-        return self.tensors.get("pictures", self.tensors["thumbnails"]).numpy()
+        return self.tensors["pictures"].numpy()
 
     @property
     def features(self) -> Tensor:
@@ -48,7 +48,7 @@ class TrainingChips:
     def pool_sureness(self) -> NDArray[np.float32]:
         """From 0 to 1: that a chip is of a known class, and of the guessed one."""
         belonging = self.tensors["belonging"].numpy() if "belonging" in self.tensors else 1
-        return np.asarray(self.pool_probabilities.max(1) * belonging)
+        return np.asarray(self.pool_probabilities.max(1) * belonging * (1 - self.doubt))
 
     @property
     def set_aside(self) -> NDArray[np.bool_]:

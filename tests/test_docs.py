@@ -1,0 +1,23 @@
+import re
+from pathlib import Path
+
+import pytest
+
+import sarlearn
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+
+
+def test_the_python_examples_run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    page = (ROOT / "docs" / "training.md").read_text(encoding="utf-8").replace("steps=100", "steps=2")
+    names = {}
+    exec("".join(re.findall("```python\n(.*?)```", page, re.DOTALL)), names)
+    assert sarlearn.evaluate(names["model"], names["split"].test).accuracy > 0.9
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text(encoding="utf-8"))
+    assert [target for target in targets if not (page.parent / target).exists()] == []
