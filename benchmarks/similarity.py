@@ -9,8 +9,9 @@ import random
 
 import numpy as np
 import torch
+from measuring import print_table
 from skimage.metrics import normalized_mutual_information
-from timing import best_of, table
+from timing import best_of, machine
 
 import sarlearn
 from sarlearn.chips.preparing import Preparation, prepare
@@ -58,4 +59,5 @@ if __name__ == "__main__":
     chips = sarlearn.read_chips(parser.parse_args().data).in_content_order()
     images = 255 * prepare(chips.images[:CHIPS], Preparation(chip_size=64, scaling="min-max"))[:, 0]
     rows = [compare(formula, images) for formula in (coss, nmis, ssim)]
-    table(("Measure", "sarlearn", "Loop over pairs", "Times faster", "Largest difference"), rows)
+    header = ("Measure", "sarlearn", "Loop over pairs", "Times faster", "Largest difference")
+    print_table(f"Similarity of {CHIPS:,} chips", header, rows, f"Best of 3. {machine()}")

@@ -1,0 +1,58 @@
+"""The neighbour search, against trying every pose on every pair.
+
+python benchmarks/neighbours.py --data FOLDER
+"""
+
+import torch
+from measuring import datasets, options, print_table
+from timing import best_of, machine, timed
+
+from sarlearn.chips.preparing import Preparation, prepare
+from sarlearn.model.judges import in_batches
+from sarlearn.similarity.neighbours import MATCHES, TemplateIndex, correlate, without_self
+from sarlearn.similarity.poses import PoseCoder
+
+NEAREST = 5
+QUERIES_AT_ONCE, TEMPLATES_AT_ONCE = 64, 64
+
+
+def indexed(queries, templates):
+    return in_batches_of_queries(TemplateIndex(templates), queries)
+
+
+def exhaustive(queries, templates):
+    blocks = templates.float().split(TEMPLATES_AT_ONCE)  # So that the products stay in the cache.
+    return in_batches_of_queries(
+        lambda batch: torch.cat([correlate(batch, block) for block in blocks], 1).topk(MATCHES), queries
+    )
+
+
+def in_batches_of_queries(search, queries):
+    return tuple(map(torch.cat, zip(*map(search, queries.split(QUERIES_AT_ONCE)), strict=True)))
+
+
+def nearest(matches):
+    return without_self(*matches, torch.arange(len(matches[0])))[1][:, :NEAREST]
+
+
+if __name__ == "__main__":
+    chips = datasets(options(__doc__).parse_args()).mstar(17)
+    torch.manual_seed(0)
+    images = prepare(chips.images, Preparation(chip_size=64, scaling="rank"))
+    coder = PoseCoder().fit(images)
+    coding, codes = best_of(
+        3, lambda: (in_batches(lambda batch: (coder.queries(batch),), images)[0], coder.templates(images))
+    )
+    ours, found = best_of(3, lambda: indexed(*codes))
+    theirs, expected = timed(lambda: exhaustive(*codes))
+    same = (nearest(found)[:, :, None] == nearest(expected)[:, None]).any(2).float().mean()
+    rows = [
+        (name, f"{ours + extra:.2f} s", f"{theirs + extra:.1f} s", f"{(theirs + extra) / (ours + extra):.0f}")
+        for name, extra in (("Searching", 0), ("Coding the poses and searching", coding))
+    ]
+    print_table(
+        f"Neighbours of {len(chips):,} chips",
+        ("Work", "sarlearn", "Every pose on every pair", "Times faster"),
+        rows,
+        f"{same:.2%} of the {NEAREST} nearest are the same. Best of 3, against one run. {machine()}",
+    )
