@@ -1,11 +1,12 @@
 """Spreading firm labels along the links between chips of one domain."""
 
+from collections.abc import Callable
 from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
-from scipy.sparse.linalg import cg
+from scipy.sparse.linalg import LinearOperator, cg
 
 Array: TypeAlias = NDArray[np.float64]
 Indices: TypeAlias = NDArray[np.int64]
@@ -23,8 +24,15 @@ def symmetric_links(weights: Array, neighbours: Indices, one_way: float) -> spar
 
 def solve(diagonal: Array, links: sparse.csr_array, right: Array) -> Array:
     """Solve (diagonal - links) x = right, without ever holding a dense square matrix."""
-    system, preconditioner = sparse.diags_array(diagonal) - links, sparse.diags_array(1 / diagonal)
-    return np.stack([cg(system, column, M=preconditioner, rtol=1e-9)[0] for column in right.T], 1).clip(1e-30)
+    system, sizes = sparse.diags_array(diagonal) - links, np.linalg.norm(right, axis=0) + 1e-300
+
+    def on_every_column(apply: Callable[[Array], Array]) -> LinearOperator:
+        return LinearOperator((right.size,) * 2, lambda flat: apply(flat.reshape(right.shape)).ravel(), dtype=float)
+
+    # All columns as one long vector, each at unit length, take no more iterations than one column does.
+    operator, preconditioner = on_every_column(system.dot), on_every_column(lambda values: values / diagonal[:, None])
+    solution = cg(operator, (right / sizes).ravel(), M=preconditioner, rtol=1e-9)[0]
+    return np.asarray((solution.reshape(right.shape) * sizes).clip(1e-30))
 
 
 def walk_links(scores: Array, neighbours: Indices) -> sparse.csr_array:
