@@ -7,7 +7,7 @@ import numpy as np
 
 from sarlearn.chips.collection import Image
 from sarlearn.chips.formats.contents import Contents
-from sarlearn.chips.formats.matlab_tags import check_variable
+from sarlearn.chips.formats.matlab_tags import checked_variable
 from sarlearn.chips.formats.variables import Variable, find_chips
 
 # A logical array is a mask, so it is not among these.
@@ -24,8 +24,7 @@ def _read_classic(file: BinaryIO, wanted: str | None) -> Contents:
     import scipy.io
 
     def load(position: int, name: str) -> Image:
-        check_variable(file, position)
-        return np.asarray(scipy.io.loadmat(file, variable_names=[name])[name])
+        return np.asarray(scipy.io.loadmat(checked_variable(file, position), variable_names=[name])[name])
 
     variables = {
         name: Variable(shape, kind in _NUMERIC, partial(load, position, name))

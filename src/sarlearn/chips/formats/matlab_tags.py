@@ -1,5 +1,6 @@
 """Checking a version 5 MAT-file's tags, since SciPy's reader crashes the process on some damaged ones."""
 
+import io
 import struct
 import zlib
 from collections.abc import Iterator
@@ -13,15 +14,23 @@ _PLAIN_CLASSES = {4, *range(6, 16)}
 _COMPLEX_FLAG = 0x800
 
 
-def check_variable(file: BinaryIO, position: int) -> None:
-    """Raise ValueError unless the variable at this position has the parts that its flags promise."""
-    file.seek(_HEADER_BYTES - 2)
-    order = "<" if file.read(2) == b"IM" else ">"
+def checked_variable(file: BinaryIO, position: int) -> BinaryIO:
+    """The variable at this position as a file of its own, so that SciPy need not unpack those before it.
+
+    Raises ValueError unless it has the parts that its flags promise.
+    """
+    file.seek(0)
+    header = file.read(_HEADER_BYTES)
+    order = "<" if header.endswith(b"IM") else ">"
     for _ in range(position):
         file.seek(struct.unpack(f"{order}II", file.read(8))[1], 1)
-    kind, size = struct.unpack(f"{order}II", file.read(8))
-    body = file.read(size)
-    _check_matrix(memoryview(zlib.decompress(body))[8:] if kind == _COMPRESSED else memoryview(body), order)
+    tag = file.read(8)
+    kind, size = struct.unpack(f"{order}II", tag)
+    matrix = zlib.decompress(file.read(size)) if kind == _COMPRESSED else tag + file.read(size)
+    if struct.unpack_from(f"{order}I", matrix)[0] != _MATRIX:
+        raise ValueError("a variable is not an array")
+    _check_matrix(memoryview(matrix)[8:], order)
+    return io.BytesIO(header + matrix)
 
 
 def _check_matrix(body: memoryview, order: str) -> None:
