@@ -6,6 +6,7 @@ from sarlearn.cli.analysis import audit, export, report, suggest
 from sarlearn.cli.benchmark import benchmark
 from sarlearn.cli.commands import app
 from sarlearn.cli.download import download
+from sarlearn.cli.process import tune_process
 from sarlearn.errors import SarlearnError
 
 for command in (report, audit, suggest, export, benchmark):
@@ -14,6 +15,7 @@ app.add_typer(download, name="download")
 
 
 def main() -> None:
+    tune_process()
     try:
         app(prog_name="sarlearn")
     except (SarlearnError, OSError) as error:
