@@ -19,8 +19,9 @@ def moved_grid(side: int, angles: Tensor, shifts: Tensor, mirrors: Tensor) -> Te
     down = torch.stack([sin * mirrors, cos, 2 * shifts[:, 1]], 1)
     steps = (2 * torch.arange(side, device=angles.device) + 1) / side - 1
     # Written out, since affine_grid is several times slower on a CPU.
-    x, y = (row[:, 0, None, None] * steps + (row[:, 1:2] * steps + row[:, 2:])[..., None] for row in (across, down))
-    return torch.stack([x, y], -1)
+    rows = torch.stack([across, down], 1)
+    grid = rows[..., 0, None, None] * steps + (rows[..., 1:2] * steps + rows[..., 2:])[..., None]
+    return grid.permute(0, 2, 3, 1)
 
 
 def sample_at(images: Tensor, grid: Tensor, border: str) -> Tensor:
