@@ -35,3 +35,11 @@ def test_the_quick_search_finds_the_nearest_of_the_full_one(coded):
     quick = without_self(*TemplateIndex(templates)(queries), torch.arange(len(images)))[1][:, :5]
     full = correlate(queries, templates).fill_diagonal_(-1).topk(5).indices
     assert (quick[:, :, None] == full[:, None]).any(2).float().mean() > 0.97
+
+
+def test_an_index_of_several_blocks_finds_what_one_block_does(monkeypatch):
+    torch.manual_seed(0)
+    templates, queries = torch.randn(330, 14, 256).half(), torch.randn(5, 25, 256)
+    whole = TemplateIndex(templates)(queries)
+    monkeypatch.setattr("sarlearn.similarity.neighbours._COARSE_IN_A_BLOCK", 150)
+    torch.testing.assert_close(TemplateIndex(templates)(queries), whole)
