@@ -74,12 +74,19 @@ class Preparer(nn.Module):
 def prepare(images: Sequence[Image], preparation: Preparation, device: torch.device | str = "cpu") -> Tensor:
     """The network's input for chips of mixed sizes."""
     prepared = torch.empty(len(images), 1, preparation.side, preparation.side, device=device)
-    return _fill(prepared, images, Preparer(preparation))
+    most = [min(limit, preparation.window) for limit in preparation.visible or (preparation.window,) * 2]
+    # Cut first, so that chips of many sizes share a batch and no unread pixel is converted.
+    return _fill(prepared, [_middle(image, *most) for image in images], Preparer(preparation))
 
 
 def stack_windows(images: Sequence[Image], side: int) -> Tensor:
     """Chips of mixed sizes as one float tensor of their centre windows."""
     return _fill(torch.empty(len(images), side, side), images, lambda stack: centre_window(stack, side)[0])
+
+
+def _middle(image: Image, height: int, width: int) -> Image:
+    top, left = max(0, (image.shape[0] - height) // 2), max(0, (image.shape[1] - width) // 2)
+    return image[top : top + height, left : left + width]
 
 
 def _fill(results: Tensor, images: Sequence[Image], compute: Callable[[Tensor], Tensor]) -> Tensor:
