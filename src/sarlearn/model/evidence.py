@@ -11,6 +11,7 @@ from torch.nn import functional
 from sarlearn.chips.collection import Chips
 from sarlearn.chips.filters import min_max
 from sarlearn.chips.preparing import Preparation, prepare
+from sarlearn.model.judges import in_batches
 
 _FEATURE_DIMENSIONS = 32
 _THUMBNAIL_SIDE = 64
@@ -44,8 +45,12 @@ class Evidence:
 
 def thumbnails(images: Tensor) -> Tensor:
     """Prepared chips as 8-bit pictures."""
-    small = functional.adaptive_avg_pool2d(images[:, 0], min(_THUMBNAIL_SIDE, images.shape[-1]))
-    return (255 * min_max(small)).round().byte()
+
+    def shrink(batch: Tensor) -> tuple[Tensor]:
+        small = functional.adaptive_avg_pool2d(batch[:, 0], min(_THUMBNAIL_SIDE, batch.shape[-1]))
+        return ((255 * min_max(small)).round().byte(),)
+
+    return in_batches(shrink, images)[0]
 
 
 def pictures(chips: Chips, preparation: Preparation) -> Tensor:

@@ -31,4 +31,11 @@ class SoftmaxJudge(Judge):
 def in_batches(compute: Callable[[Tensor], tuple[Tensor, ...]], images: Tensor) -> tuple[Tensor, ...]:
     """Apply `compute` to any number of chips, in bounded memory."""
     size = max(1, _PIXELS_IN_A_BATCH[images.device.type] // images.shape[1:].numel())
-    return tuple(torch.cat(parts) for parts in zip(*map(compute, images.split(size)), strict=True))
+    # Filled in place: small results that outlive each batch's large tensors would fragment the heap.
+    results: tuple[Tensor, ...] = ()
+    for number, batch in enumerate(images.split(size)):
+        parts = compute(batch)
+        results = results or tuple(part.new_empty(len(images), *part.shape[1:]) for part in parts)
+        for result, part in zip(results, parts, strict=True):
+            result[number * size : (number + 1) * size] = part
+    return results

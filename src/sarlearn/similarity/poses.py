@@ -59,12 +59,12 @@ class PoseCoder(nn.Module):
         # Only the compared samples are turned. A grid's x and y are cut as both layers of a chip are.
         x, y = (_views(axis[:, None].expand(-1, 2, -1, -1), 0) for axis in grid.unbind(-1))
         places = [torch.stack(pair, -1).transpose(0, 1) for pair in zip(x, y, strict=True)]
-        codes = []
-        for part in images.split(64):
+        codes = images.new_empty(len(images), len(TURNS), CODE_LENGTH, dtype=torch.half)
+        for part, own in zip(images.split(64), codes.split(64), strict=True):
             # All chips of a part are channels of one image, so that they share a sampling grid.
             layers = zip(_layers(part).unbind(1), places, strict=True)
-            codes.append(self._encode(*(sample_at(layer[None], at, "zeros")[0] for layer, at in layers)).half())
-        return torch.cat(codes)
+            own.copy_(self._encode(*(sample_at(layer[None], at, "zeros")[0] for layer, at in layers)))
+        return codes
 
     def _encode(self, shadows: Tensor, details: Tensor) -> Tensor:
         shadow = functional.normalize(dot_rows(shadows, self.shadow_basis.T), dim=2, eps=1e-6)
