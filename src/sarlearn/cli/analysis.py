@@ -1,20 +1,16 @@
 """The commands that examine a run, improve it and ship it."""
 
-import json
 import shlex
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 import sarlearn
 from sarlearn.cli import printing
-from sarlearn.cli.commands import AsJson, ChipsPath, Device, KeepKnown, Run, ShadowSide, Spacing, _view
+from sarlearn.cli.parameters import AsJson, ChipsPath, Device, KeepKnown, Run, ShadowSide, Spacing, view
 from sarlearn.cli.reading_options import Reading, with_reading_options
 from sarlearn.errors import SarlearnError, listing
-
-if TYPE_CHECKING:
-    from sarlearn import Audit
 
 Seed = Annotated[int, typer.Option(min=0, metavar="N", help="The same seed gives the same result.")]
 
@@ -34,7 +30,7 @@ def report(
     """Write one HTML page that shows how a run went. It works offline."""
     _require_replaceable(out, ".html")
     chips = None if test is None else reading.files(test)
-    sarlearn.report(sarlearn.load(run, device=device), out, chips, keep_known=keep_known, **_view(shadow, spacing))
+    sarlearn.report(sarlearn.load(run, device=device), out, chips, keep_known=keep_known, **view(shadow, spacing))
     printing.say(f"Wrote the report to {out}.")
 
 
@@ -53,12 +49,8 @@ def audit(
 ) -> None:
     """Tell whether a run reads the vehicle or the ground, from labelled chips."""
     model = sarlearn.load(run, device=device)
-    result = sarlearn.audit(model, reading.files(path), sample=sample, seed=seed, **_view(shadow, spacing))
-    printing.print_notes(result.notes)
-    if as_json:
-        print(json.dumps(result.to_dict()))
-    else:
-        _print_audit(result)
+    result = sarlearn.audit(model, reading.files(path), sample=sample, seed=seed, **view(shadow, spacing))
+    printing.print_result(result, as_json, printing.print_audit)
 
 
 def suggest(
@@ -96,23 +88,3 @@ def _require_replaceable(out: Path, suffix: str) -> None:
     if out.is_dir() or (out.exists() and out.suffix.lower() != suffix):
         kind = "a folder" if out.is_dir() else "a file of another kind, and would be lost"
         raise SarlearnError(f"{out} is {kind}. Give --out a file name that ends in {suffix}.")
-
-
-def _print_audit(result: "Audit") -> None:
-    printing.say(f"Accuracy: {result.accuracy:.2%} on {result.chips} chips of known classes.")
-    rows = {
-        "As they are": result.sample_accuracy,
-        "Vehicle and shadow removed": result.background_only_accuracy,
-        "On another class's ground": result.swapped_background_accuracy,
-        **{f"Shifted by {pixels} pixels": share for pixels, share in result.shifted_accuracy.items()},
-        **{f"Noise of {level:g} x the ground's": share for level, share in result.noisy_accuracy.items()},
-    }
-    printing.print_table([f"{result.sampled_chips} chips", "Accuracy"], ([n, f"{a:.1%}"] for n, a in rows.items()))
-    printing.say(
-        f"Removal covered {result.removed_share:.0%} of what the model reads, and chance is {result.chance:.1%}. "
-        f"On other ground, {result.follows_background:.1%} of the chips took that ground's class."
-    )
-    if result.reads_background:
-        printing.say("This model leans on the ground. Expect it to do worse at another site.")
-    else:
-        printing.say("There is no clear sign that this model leans on the ground.")

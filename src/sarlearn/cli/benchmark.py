@@ -6,8 +6,8 @@ from typing import Annotated, Any
 import typer
 
 from sarlearn.cli import printing
-from sarlearn.cli.commands import Device
 from sarlearn.cli.options import with_settings
+from sarlearn.cli.parameters import Config, Device
 from sarlearn.errors import SarlearnError
 from sarlearn.settings import read_config
 
@@ -43,7 +43,7 @@ def benchmark(
     tables_only: Annotated[
         bool, typer.Option("--tables-only", help="Run nothing: make the tables from the rows at any depth in DIR.")
     ] = False,
-    config: Annotated[Path | None, typer.Option(help="A TOML file of settings. Options override it.")] = None,
+    config: Config = None,
     device: Device = "auto",
     **settings: Any,
 ) -> None:

@@ -1,7 +1,6 @@
 """The commands: thin callers of the Python API."""
 
 import io
-import json
 import signal
 import sys
 from pathlib import Path
@@ -12,30 +11,12 @@ import typer
 import sarlearn
 from sarlearn.cli import printing
 from sarlearn.cli.options import with_settings
+from sarlearn.cli.parameters import AsJson, ChipsPath, Config, Device, KeepKnown, Run, ShadowSide, Spacing, view
 from sarlearn.cli.reading_options import ROLES, Reading, with_reading_options
 from sarlearn.errors import SarlearnError
 from sarlearn.settings import DEFAULT_METHOD, METHOD_SETTINGS
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-
-Run = Annotated[Path, typer.Argument(metavar="RUN", help="A folder that `train` wrote.")]
-ChipsPath = Annotated[Path, typer.Argument(metavar="PATH", help="A folder of chips, a chip file, or a CSV manifest.")]
-Device = Annotated[str, typer.Option(help="cpu, cuda, or auto for CUDA if there is one.")]
-KeepKnown = Annotated[
-    float | None,
-    typer.Option(help="Share of known chips that `is_unknown` should let through.", show_default="as trained"),
-]
-ShadowSide = Annotated[
-    str | None,
-    typer.Option(metavar="SIDE", help="Where shadows point: up, right, down or left.", show_default="as trained"),
-]
-Spacing = Annotated[
-    float | None,
-    typer.Option(
-        metavar="X", help="Metres a pixel in these chips, if their files do not say.", show_default="as trained"
-    ),
-]
-AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
 def _print_version(wanted: bool) -> None:
@@ -77,11 +58,7 @@ def inspect(
 ) -> None:
     """Count chips by class, size, type and angle, and find duplicates."""
     inspection = sarlearn.inspect(reading.files(path), chip_size=chip_size)
-    printing.print_notes(inspection.notes)
-    if as_json:
-        print(json.dumps(inspection.to_dict()))
-    else:
-        printing.print_inspection(inspection)
+    printing.print_result(inspection, as_json, printing.print_inspection)
 
 
 @app.command()
@@ -98,7 +75,7 @@ def train(
         typer.Option(metavar="NAME", help=f"One of: {', '.join(METHOD_SETTINGS)}.", show_default=DEFAULT_METHOD),
     ] = None,
     validation: Annotated[list[Path] | None, typer.Option(help="Labelled chips that choose the checkpoint.")] = None,
-    config: Annotated[Path | None, typer.Option(help="A TOML file of settings. Options override it.")] = None,
+    config: Config = None,
     device: Device = "auto",
     resume: Annotated[bool, typer.Option("--resume", help="Go on with the unfinished run in RUN.")] = False,
     reading: Reading,
@@ -137,7 +114,7 @@ def predict(
     if out.resolve() == path.resolve():
         raise SarlearnError(f"{out} is the input, and would be lost. Give --out another name.")
     model = sarlearn.load(run, device=device)
-    predictions = model.predict(reading.files(path), keep_known, **_view(shadow, spacing))
+    predictions = model.predict(reading.files(path), keep_known, **view(shadow, spacing))
     predictions.to_csv(out)
     printing.print_notes(predictions.notes)
     printing.print_predictions(predictions, out)
@@ -158,13 +135,5 @@ def evaluate(
 ) -> None:
     """Score a run on labelled chips."""
     model = sarlearn.load(run, device=device)
-    evaluation = sarlearn.evaluate(model, reading.files(path), keep_known, **_view(shadow, spacing))
-    printing.print_notes(evaluation.notes)
-    if as_json:
-        print(json.dumps(evaluation.to_dict()))
-    else:
-        printing.print_evaluation(evaluation)
-
-
-def _view(shadow: str | None, spacing: float | None) -> dict[str, Any]:
-    return {"shadow": shadow, "spacing": spacing, "check": True}
+    evaluation = sarlearn.evaluate(model, reading.files(path), keep_known, **view(shadow, spacing))
+    printing.print_result(evaluation, as_json, printing.print_evaluation)

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+import json
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from rich import box
 from rich.console import Console
@@ -13,8 +14,9 @@ from rich.table import Table
 from sarlearn.errors import listing
 
 if TYPE_CHECKING:
-    from sarlearn import Evaluation, Inspection, Model, Predictions
+    from sarlearn import Audit, Evaluation, Inspection, Model, Predictions
 
+Result = TypeVar("Result", "Audit", "Evaluation", "Inspection")
 _MOST_VALUES = 20
 
 
@@ -36,6 +38,14 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
         table.add_row(*map(str, row))
     # As wide as it needs to be: a narrow terminal may wrap a line, but must not cut a figure.
     _console(width=100_000).print(table)
+
+
+def print_result(result: Result, as_json: bool, in_words: Callable[[Result], None]) -> None:
+    print_notes(result.notes)
+    if as_json:
+        print(json.dumps(result.to_dict()))
+    else:
+        in_words(result)
 
 
 def print_run(model: Model, folder: Path) -> None:
@@ -102,6 +112,26 @@ def print_evaluation(result: Evaluation) -> None:
         counts = ", ".join(f"{name} ({count})" for name, count in result.unknown_classes.items())
         say(f"Classes that the model does not know, counted apart: {counts}.")
         say(f"is_unknown rejects {result.unknown_rejected:.1%} of those. AUROC: {result.unknown_auroc:.3f}.")
+
+
+def print_audit(result: Audit) -> None:
+    say(f"Accuracy: {result.accuracy:.2%} on {result.chips} chips of known classes.")
+    rows = {
+        "As they are": result.sample_accuracy,
+        "Vehicle and shadow removed": result.background_only_accuracy,
+        "On another class's ground": result.swapped_background_accuracy,
+        **{f"Shifted by {pixels} pixels": share for pixels, share in result.shifted_accuracy.items()},
+        **{f"Noise of {level:g} x the ground's": share for level, share in result.noisy_accuracy.items()},
+    }
+    print_table([f"{result.sampled_chips} chips", "Accuracy"], ([n, f"{a:.1%}"] for n, a in rows.items()))
+    say(
+        f"Removal covered {result.removed_share:.0%} of what the model reads, and chance is {result.chance:.1%}. "
+        f"On other ground, {result.follows_background:.1%} of the chips took that ground's class."
+    )
+    if result.reads_background:
+        say("This model leans on the ground. Expect it to do worse at another site.")
+    else:
+        say("There is no clear sign that this model leans on the ground.")
 
 
 def print_demo(accuracies: dict[str, float], folder: Path | None) -> None:
