@@ -1,4 +1,4 @@
-"""What the scripts that measure the analysis tools share: their options and their tables."""
+"""What the measuring scripts share: their options and their tables."""
 
 import argparse
 import os
@@ -16,8 +16,8 @@ def options(description: str | None, seeds: int | None = None) -> argparse.Argum
     parser = argparse.ArgumentParser(description=description)
     data = os.environ.get("SARLEARN_DATA")
     parser.add_argument("--data", type=Path, default=data, required=not data, help="The folder that holds mstar/.")
-    parser.add_argument("--device", default="auto")
     if seeds:
+        parser.add_argument("--device", default="auto")
         parser.add_argument("--seeds", type=int, default=seeds)
         parser.add_argument("--first-seed", type=int, default=0)
         parser.add_argument("--steps", type=int, help="Optimiser steps, in place of each method's own.")

@@ -5,7 +5,7 @@ python benchmarks/neighbours.py --data FOLDER
 
 import torch
 from measuring import datasets, options, print_table
-from timing import best_of, machine, timed
+from timing import machine, timed
 
 from sarlearn.chips.preparing import Preparation, prepare
 from sarlearn.model.judges import in_batches
@@ -35,24 +35,20 @@ def nearest(matches):
     return without_self(*matches, torch.arange(len(matches[0])))[1][:, :NEAREST]
 
 
-if __name__ == "__main__":
-    chips = datasets(options(__doc__).parse_args()).mstar(17)
-    torch.manual_seed(0)
-    images = prepare(chips.images, Preparation(chip_size=64, scaling="rank"))
+def measure(images, seed):
+    torch.manual_seed(seed)  # The codes' basis comes from random poses.
     coder = PoseCoder().fit(images)
-    coding, codes = best_of(
-        3, lambda: (in_batches(lambda batch: (coder.queries(batch),), images)[0], coder.templates(images))
+    coding, codes = timed(
+        lambda: (in_batches(lambda batch: (coder.queries(batch),), images)[0], coder.templates(images))
     )
-    ours, found = best_of(3, lambda: indexed(*codes))
+    ours, found = timed(lambda: indexed(*codes))
     theirs, expected = timed(lambda: exhaustive(*codes))
-    same = (nearest(found)[:, :, None] == nearest(expected)[:, None]).any(2).float().mean()
-    rows = [
-        (name, f"{ours + extra:.2f} s", f"{theirs + extra:.1f} s", f"{(theirs + extra) / (ours + extra):.0f}")
-        for name, extra in (("Searching", 0), ("Coding the poses and searching", coding))
-    ]
-    print_table(
-        f"Neighbours of {len(chips):,} chips",
-        ("Work", "sarlearn", "Every pose on every pair", "Times faster"),
-        rows,
-        f"{same:.2%} of the {NEAREST} nearest are the same. Best of 3, against one run. {machine()}",
-    )
+    same = (nearest(found)[:, :, None] == nearest(expected)[:, None]).any(2).double().mean()
+    return str(seed), f"{coding:.2f} s", f"{ours:.2f} s", f"{theirs:.1f} s", f"{theirs / ours:.0f}", f"{same:.2%}"
+
+
+if __name__ == "__main__":
+    chips = datasets(options(__doc__).parse_args()).mstar(17).in_content_order()
+    images = prepare(chips.images, Preparation(chip_size=64, scaling="rank"))
+    header = ("Seed", "Coding, for both", "Search", "Every pose on every pair", "Times faster", "Same five nearest")
+    print_table(f"Neighbours of {len(chips):,} chips", header, [measure(images, seed) for seed in range(3)], machine())

@@ -1,4 +1,4 @@
-"""Tensor operations that have a quicker way on a CPU than PyTorch's usual one. Neither has a gradient."""
+"""Tensor operations that have a quicker way on a CPU than PyTorch's usual one."""
 
 from collections.abc import Sequence
 
@@ -34,4 +34,6 @@ def at_ranks(rows: Tensor, ranks: Sequence[int], largest: bool) -> Tensor:
 
 
 def _runs_on_cpu(tensor: Tensor) -> bool:
-    return tensor.is_cpu and not (torch.compiler.is_compiling() or torch.jit.is_tracing())  # type: ignore[attr-defined]
+    """False while a graph is being recorded, since that must hold the portable operations."""
+    traced: bool = torch.jit.is_tracing()  # type: ignore[attr-defined, no-untyped-call]
+    return tensor.is_cpu and not (traced or torch.compiler.is_compiling())

@@ -85,8 +85,10 @@ def test_the_page_of_a_huge_run_stays_small(run, tmp_path):
     chips = [TrainingChip("labeled", name, name, name) for name in classes]
     chips += [TrainingChip("unlabeled", str(at), str(at), None) for at in range(count)]
     random = torch.Generator().manual_seed(0)
+    noise = torch.randint(256, (len(chips), 64, 64), generator=random, dtype=torch.uint8)
     tensors = {
-        "thumbnails": torch.randint(256, (len(chips), 64, 64), generator=random, dtype=torch.uint8),
+        "thumbnails": noise,
+        "pictures": noise,
         "features/training": torch.rand(len(chips), 8, generator=random),
         "pseudo_labels": torch.rand(count, 100, generator=random),
         "set_aside": torch.arange(count) < 1000,

@@ -54,7 +54,7 @@ def spread_labels(scores: Array, neighbours: Indices, firm: Array) -> Array:
     proportion to the labelled share, so that a chance means the same in any pool: near 1 on a chain with a
     label, and near 0 on one without.
     """
-    labelled = firm.any(1)
+    labelled = np.asarray(firm.any(1))
     if labelled.all() or not labelled.any():
         return firm
     links = walk_links(scores, neighbours)[~labelled]
