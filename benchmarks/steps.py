@@ -20,7 +20,7 @@ from torch.utils.flop_counter import FlopCounterMode
 from torchvision import transforms
 
 from sarlearn.benchmarks import tasks
-from sarlearn.kernels import dot_rows
+from sarlearn.kernels.products import dot_rows
 from sarlearn.networks import build_network
 from sarlearn.training.losses import alignment_loss
 

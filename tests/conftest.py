@@ -73,3 +73,11 @@ def cli(monkeypatch, capsys):
         return (1, out, err + status) if isinstance(status, str) else (status, out, err)
 
     return call
+
+
+@pytest.fixture(params=["plain", "quick"])
+def both_forms(request, monkeypatch):
+    """The kernels as a GPU and an export run them, and as a CPU does."""
+    torch.manual_seed(0)
+    if request.param == "plain":
+        monkeypatch.setattr(torch.jit, "is_tracing", lambda: True)

@@ -7,7 +7,7 @@ import torch
 
 from sarlearn.analysis.segmentation import Mask, grow
 from sarlearn.chips.collection import Image
-from sarlearn.chips.filters import centre_window
+from sarlearn.chips.windows import centre_window
 
 _MARGIN = 2
 

@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from sarlearn.chips.blurring import blur
 from sarlearn.chips.collection import Chips
-from sarlearn.chips.filters import blur
 from sarlearn.chips.preparing import QUARTER_TURNS, Preparation, stack_windows
 from sarlearn.settings import Shadow
 

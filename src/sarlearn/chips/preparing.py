@@ -5,18 +5,20 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 import torch
+from numpy.typing import DTypeLike
 from pydantic import BaseModel, ConfigDict
 from torch import Tensor, nn
 
 from sarlearn.chips import suppression
 from sarlearn.chips.collection import Image
-from sarlearn.chips.filters import centre_window, min_max
+from sarlearn.chips.windows import centre_window, min_max
 from sarlearn.settings import USUAL_CHIP_SIZE, Scaling, Shadow
+from sarlearn.workers import side_by_side
 
 QUARTER_TURNS: dict[Shadow, int] = {"up": 0, "right": 1, "down": 2, "left": 3}
 """The anticlockwise turns that bring a shadow to the top."""
 
-_PIXELS_IN_A_BATCH = 32 * 128 * 128
+_PIXELS_IN_A_BATCH = {"cpu": 128 * 128 * 128, "cuda": 512 * 128 * 128}
 
 
 class Preparation(BaseModel):
@@ -67,7 +69,7 @@ class Preparer(nn.Module):
         how = self.preparation
         windows, inside = map(how.turn, centre_window(chips, how.window, how.visible))
         if how.scaling == "min-max":
-            return min_max(windows).unsqueeze(1)
+            return min_max(windows.float()).unsqueeze(1)
         return suppression.suppress_ground(windows, inside, how.chip_size / USUAL_CHIP_SIZE).unsqueeze(1)
 
 
@@ -81,7 +83,7 @@ def prepare(images: Sequence[Image], preparation: Preparation, device: torch.dev
 
 def stack_windows(images: Sequence[Image], side: int) -> Tensor:
     """Chips of mixed sizes as one float tensor of their centre windows."""
-    return _fill(torch.empty(len(images), side, side), images, lambda stack: centre_window(stack, side)[0])
+    return _fill(torch.empty(len(images), side, side), images, lambda stack: centre_window(stack, side)[0].float())
 
 
 def _middle(image: Image, height: int, width: int) -> Image:
@@ -91,13 +93,19 @@ def _middle(image: Image, height: int, width: int) -> Image:
 
 def _fill(results: Tensor, images: Sequence[Image], compute: Callable[[Tensor], Tensor]) -> Tensor:
     """Compute each chip's row of `results`, from small stacks of chips that have one size."""
-    by_shape = defaultdict(list)
+    alike = defaultdict(list)
     for index, image in enumerate(images):
-        by_shape[image.shape].append(index)
-    for (height, width), indices in by_shape.items():
-        size = max(1, _PIXELS_IN_A_BATCH // (height * width)) * (16 if results.is_cuda else 1)
-        for start in range(0, len(indices), size):
-            batch = indices[start : start + size]
-            stack = np.stack([images[index] for index in batch], dtype=np.float32)
-            results[batch] = compute(torch.from_numpy(stack).to(results.device))
+        # Bytes stay bytes, which are quicker to rank.
+        alike[image.shape, np.uint8 if image.dtype == np.uint8 else np.float32].append(index)
+    batches = []
+    for ((height, width), kind), indices in alike.items():
+        size = max(1, _PIXELS_IN_A_BATCH[results.device.type] // (height * width))
+        batches += [(indices[start : start + size], kind) for start in range(0, len(indices), size)]
+
+    def run(batch: tuple[list[int], DTypeLike]) -> Tensor:
+        stack = np.stack([images[index] for index in batch[0]], dtype=batch[1])
+        return compute(torch.from_numpy(stack).to(results.device))
+
+    for (indices, _), rows in zip(batches, side_by_side(run, batches, results.is_cpu), strict=True):
+        results.index_copy_(0, torch.tensor(indices, device=results.device), rows)
     return results

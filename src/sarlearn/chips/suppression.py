@@ -7,8 +7,8 @@ quarter-power or decibels. Lengths are in pixels, for a target that fits a 64-pi
 import torch
 from torch import Tensor
 
-from sarlearn.chips.filters import blur, gaussian_taps
-from sarlearn.kernels import at_ranks, dot_rows
+from sarlearn.chips.blurring import blur, sample_blurred
+from sarlearn.kernels.ranking import at_ranks, half_steps_above
 from sarlearn.settings import USUAL_CHIP_SIZE
 
 SIDE = USUAL_CHIP_SIZE
@@ -22,6 +22,7 @@ _BRIGHT_CLUTTER = 0.037
 _TOP_SHARE = 1 / 30
 """No order is kept among this share of them: many files clip the brightest."""
 _LEVELS = 8
+_GRADES = 2 * _LEVELS
 _SHARPNESS = 0.8
 _DARK_SHARE = 0.35
 _SHADOW_DEPTH = 0.3
@@ -35,45 +36,39 @@ def suppress_ground(chips: Tensor, inside: Tensor, scale: float) -> Tensor:
 
     `inside` marks the pixels that belong to the chips, as opposed to those that fill them out.
     """
-    side = chips.shape[-1]
-    bright = brightness(chips, inside, scale)
-    rows, columns = locate_target(bright, scale)
+    grades = grade_brightness(chips, inside, scale)
+    rows, columns = locate_target(grades, scale)
     offsets = (torch.arange(SIDE, device=chips.device) - (SIDE - 1) / 2) * SPACING * scale
     rows, columns = (rows - _HEADROOM * scale)[:, None] + offsets, columns[:, None] + offsets
-    down, across = (gaussian_taps(places, side, max(0.5, _SHARPNESS * scale)) for places in (rows, columns))
-    bright, dark = (down @ layer @ across.mT for layer in (bright, _darkness(chips).mul_(inside / 2)))
+    layers = grades, _grade_darkness(chips, inside)
+    bright, dark = sample_blurred(layers, rows, columns, max(0.5, _SHARPNESS * scale))
     # Lone specks are clutter, which repeats from chip to chip and would give the class away.
-    bright = bright * (blur(bright, 2.0) / _SPECK - 1).clamp(0.0, 1.0)
-    shadow = (blur(dark, 1.7) - 0.55).relu() / 0.45
-    signed: Tensor = bright - _SHADOW_DEPTH * shadow * (1 - bright / 0.1).relu()
-    return signed
+    bright = blur(bright.div_(_GRADES), 2.0).div_(_SPECK).sub_(1).clamp_(0.0, 1.0).mul_(bright)
+    shadow = blur(dark, 1.7).sub_(1.1).relu_()  # Up to 0.9.
+    return bright.addcmul_(shadow, (0.1 - bright).relu_(), value=-_SHADOW_DEPTH / 0.9 / 0.1)
 
 
-def brightness(chips: Tensor, inside: Tensor, scale: float) -> Tensor:
-    """The logarithm of the rank of the brightest pixels, from 0 to 1. All others are 0."""
-    chips = torch.where(inside, chips, chips.amin((1, 2), keepdim=True))
+def grade_brightness(chips: Tensor, inside: Tensor, scale: float) -> Tensor:
+    """The logarithm of the rank of the brightest pixels, as a whole number up to `_GRADES`. All others are 0."""
     # Neighbouring pixels are alike, so every other row and column gives the same knots.
-    sample = chips[:, ::2, ::2].flatten(1)
+    sample = torch.where(inside[::2, ::2], chips[:, ::2, ::2], chips.amin((1, 2), keepdim=True)).flatten(1)
     most = min(_TARGET_PIXELS * scale**2 / 4 + _BRIGHT_CLUTTER * sample.shape[1], sample.shape[1] / 2)
     ranks = [round(most * _TOP_SHARE ** (level / (_LEVELS - 1))) for level in range(_LEVELS)]
-    knots = at_ranks(sample, ranks, largest=True)[..., None, None]
     # A pixel that ties with a knot counts a half, unless it is as dark as the chip gets.
-    steps = (chips - knots[:, 0]).sign_()
-    for level in range(1, _LEVELS):
-        steps += (chips - knots[:, level]).sign_()
-    return steps.sub_(steps.amin((1, 2), keepdim=True)).div_(2 * _LEVELS)
+    steps = half_steps_above(chips, at_ranks(sample, ranks, largest=True))
+    return steps.sub_(steps.amin((1, 2), keepdim=True)).mul_(inside.to(steps.dtype))
 
 
-def locate_target(bright: Tensor, scale: float) -> tuple[Tensor, Tensor]:
+def locate_target(grades: Tensor, scale: float) -> tuple[Tensor, Tensor]:
     """The row and column of each target: the largest bright patch near the middle, then its centre of mass."""
-    side = bright.shape[-1]
-    places = (torch.arange(side // 2, device=bright.device) * 2 + 0.5).to(bright.dtype)
-    taps = gaussian_taps(places, side, 2 * scale)
-    mass = (taps @ dot_rows(bright.clamp(max=0.4), taps) - 0.05).clamp(0.0, 0.08)
+    side = grades.shape[-1]
+    places = torch.arange(side // 2, device=grades.device, dtype=torch.float32) * 2 + 0.5
+    capped = (5 * grades).clamp_(max=2 * _GRADES).float()  # At two fifths of the top grade, in whole numbers.
+    mass = blur(capped, 2 * scale, stride=2, renormalise=False).div_(5 * _GRADES).sub_(0.05).clamp_(0.0, 0.08)
     central = torch.exp(-0.5 * ((places - (side - 1) / 2) / (28 * scale)) ** 2)
-    heat = (blur(mass, 3 * scale) + 1e-6) * central[:, None] * central
+    heat = blur(mass, 3 * scale).add_(1e-6).mul_(central[:, None] * central)
     row, column = places[heat.amax(2).argmax(1)], places[heat.amax(1).argmax(1)]
-    mass, powers = mass + 1e-6, torch.stack([torch.ones_like(places), places])
+    mass, powers = mass.add_(1e-6), torch.stack([torch.ones_like(places), places])
     for _ in range(4):
         down, across = (
             torch.exp(-(((places - at[:, None]) / (22 * scale)) ** 4).clamp(max=25)) for at in (row, column)
@@ -84,9 +79,10 @@ def locate_target(bright: Tensor, scale: float) -> tuple[Tensor, Tensor]:
     return row, column
 
 
-def _darkness(chips: Tensor) -> Tensor:
+def _grade_darkness(chips: Tensor, inside: Tensor) -> Tensor:
     """2 for the darker pixels, 0 for the others, and 1 for those at the boundary."""
     stride = max(1, chips.shape[-1] // 32)
     sample = chips[:, ::stride, ::stride].flatten(1)
     boundary = at_ranks(sample, [round(_DARK_SHARE * sample.shape[1]) - 1], largest=False)
-    return (boundary[..., None] - chips).sign_().add_(1)
+    steps = half_steps_above(chips, boundary)
+    return (2 - steps).mul_(inside.to(steps.dtype))

@@ -9,8 +9,8 @@ from torch import Tensor
 from torch.nn import functional
 
 from sarlearn.chips.collection import Chips
-from sarlearn.chips.filters import min_max
 from sarlearn.chips.preparing import Preparation, prepare
+from sarlearn.chips.windows import min_max
 from sarlearn.model.judges import in_batches
 
 _FEATURE_DIMENSIONS = 32

@@ -6,8 +6,9 @@ import torch
 from torch import Tensor, nn
 
 from sarlearn.networks import Network
+from sarlearn.workers import side_by_side
 
-_PIXELS_IN_A_BATCH = {"cpu": 64 * 64 * 64, "cuda": 1024 * 64 * 64}
+_PIXELS_IN_A_BATCH = {"cpu": 64 * 64 * 64, "light": 128 * 64 * 64, "cuda": 1024 * 64 * 64}
 
 
 class Judge(nn.Module):
@@ -27,14 +28,22 @@ class SoftmaxJudge(Judge):
         return probabilities, probabilities.sort(1).values[:, :-1].sum(1)
 
 
-@torch.no_grad()
-def in_batches(compute: Callable[[Tensor], tuple[Tensor, ...]], images: Tensor) -> tuple[Tensor, ...]:
-    """Apply `compute` to any number of chips, in bounded memory."""
-    size = max(1, _PIXELS_IN_A_BATCH[images.device.type] // images.shape[1:].numel())
+def batch_size(device: torch.device, pixels: int, light: bool) -> int:
+    """How many prepared chips, each of this many pixels, to work on at once."""
+    return max(1, _PIXELS_IN_A_BATCH["light" if light and device.type == "cpu" else device.type] // pixels)
+
+
+def in_batches(
+    compute: Callable[[Tensor], tuple[Tensor, ...]], images: Tensor, light: bool = False
+) -> tuple[Tensor, ...]:
+    """Apply `compute` to any number of chips, in bounded memory and without gradients.
+
+    `light` work needs little memory and keeps no state, so a CPU takes larger batches of it, and several at once.
+    """
+    size = batch_size(images.device, images.shape[1:].numel(), light)
     # Filled in place: small results that outlive each batch's large tensors would fragment the heap.
     results: tuple[Tensor, ...] = ()
-    for number, batch in enumerate(images.split(size)):
-        parts = compute(batch)
+    for number, parts in enumerate(side_by_side(compute, images.split(size), light and images.is_cpu)):
         results = results or tuple(part.new_empty(len(images), *part.shape[1:]) for part in parts)
         for result, part in zip(results, parts, strict=True):
             result[number * size : (number + 1) * size] = part

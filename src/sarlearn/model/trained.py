@@ -1,7 +1,7 @@
 """The trained model that users hold."""
 
 import copy
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Unpack
@@ -11,7 +11,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from sarlearn.chips.collection import Chips
+from sarlearn.chips.collection import Chips, Image
 from sarlearn.chips.preparing import prepare
 from sarlearn.chips.reading import ChipsLike, PathLike, stream_chips
 from sarlearn.errors import SarlearnError
@@ -21,10 +21,11 @@ from sarlearn.model import run_folder
 from sarlearn.model.classifier import Classifier
 from sarlearn.model.evidence import Evidence
 from sarlearn.model.intake import Intake, View
-from sarlearn.model.judges import in_batches
+from sarlearn.model.judges import batch_size, in_batches
 from sarlearn.model.predictions import Predictions
 from sarlearn.model.record import Record
 from sarlearn.settings import Settings, make_settings
+from sarlearn.workers import side_by_side
 
 LAST_CHECKPOINT = "last_checkpoint/"
 
@@ -121,11 +122,16 @@ class Model:
     def _apply(
         self, compute: Callable[[Tensor], tuple[Tensor, ...]], batches: Iterable[Chips], intake: Intake
     ) -> list[NDArray[np.float32]]:
-        outputs = []
-        for chips in filter(len, map(intake.admit, batches)):
-            with exact_arithmetic():
-                images = prepare(chips.images, intake.preparation, self.module.known_scores.device)
-                outputs.append([output.cpu() for output in in_batches(compute, images)])
+        def run(images: Sequence[Image]) -> list[Tensor]:
+            prepared = prepare(images, intake.preparation, device)
+            return [output.cpu() for output in in_batches(compute, prepared, light)]
+
+        device, light = self.module.known_scores.device, self.module.judge.network.light
+        size = batch_size(device, intake.preparation.side**2, light)
+        admitted = (intake.admit(chips).images for chips in batches)
+        pieces = (images[start : start + size] for images in admitted for start in range(0, len(images), size))
+        with exact_arithmetic():
+            outputs = list(side_by_side(run, pieces, light and device.type == "cpu"))
         if not outputs:
             raise SarlearnError("No chips were given. Give a path, Chips or an array of images.")
         return [torch.cat(parts).numpy() for parts in zip(*outputs, strict=True)]

@@ -11,6 +11,9 @@ from sarlearn.errors import SarlearnError
 class Network(nn.Module):
     """`features` maps batch x 1 x side x side chips to features, and `head` maps those to one logit a class."""
 
+    light = False
+    """It needs little memory and keeps no state between calls, so several batches may go through it at once."""
+
     def __init__(self, features: nn.Module, head: nn.Module) -> None:
         super().__init__()
         self.features = features
@@ -21,8 +24,12 @@ class Network(nn.Module):
 
     def features_and_logits(self, chips: Tensor) -> tuple[Tensor, Tensor]:
         """Both as float32 matrices, since losses need more digits than mixed precision has."""
-        features = self.features(chips)
+        features = self.extract(chips)
         return features.flatten(1).float(), self.head(features).float()
+
+    def extract(self, chips: Tensor) -> Tensor:
+        features: Tensor = self.features(chips)
+        return features
 
     @staticmethod
     def checked_copy(given: nn.Module, chip_size: int, classes: int) -> "Network":

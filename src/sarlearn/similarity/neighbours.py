@@ -4,13 +4,16 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from sarlearn.kernels import dot_rows
+from sarlearn.kernels import in_parts
+from sarlearn.kernels.products import best_products, dot_rows, transposed
+from sarlearn.kernels.ranking import places_of_largest
 from sarlearn.similarity.poses import SHADOW_LENGTH, SHADOW_WEIGHT, nearly_unshifted
 
 MATCHES = 32
 _CANDIDATES = 96
 _TURNS_OF_A_CANDIDATE = 3
 _COARSE_LENGTH = 96
+_CODES_AT_ONCE, _QUERIES_AT_ONCE = 64, 16
 _TEMPLATES_IN_A_BLOCK = 128
 _COARSE_IN_A_BLOCK = 4096
 """So that the rough correlations of a batch stay in the cache."""
@@ -21,9 +24,9 @@ def correlate(queries: Tensor, templates: Tensor) -> Tensor:
 
     The shadow and the bright returns share a turn, but each takes its own best shift.
     """
-    poses = templates.flatten(-3, -2).float()
-    shadow = (queries[..., :SHADOW_LENGTH] @ poses[..., :SHADOW_LENGTH].mT).amax(1)
-    detail = (queries[..., SHADOW_LENGTH:] @ poses[..., SHADOW_LENGTH:].mT).amax(1)
+    poses = templates.flatten(-3, -2)
+    shadow = best_products(queries[..., :SHADOW_LENGTH], poses[..., :SHADOW_LENGTH])
+    detail = best_products(queries[..., SHADOW_LENGTH:], poses[..., SHADOW_LENGTH:])
     return torch.unflatten(shadow + detail, 1, (-1, templates.shape[-2])).amax(2)
 
 
@@ -51,12 +54,19 @@ class TemplateIndex(nn.Module):
 
     def forward(self, queries: Tensor) -> tuple[Tensor, Tensor]:
         """Each query's correlations with its best matches, best first, and their indices."""
-        count, turns = self.coarse.shape[:2]
-        candidates, by_turn = self._shortlist(nearly_unshifted(queries[..., :_COARSE_LENGTH]))
-        poses = candidates[..., None] * turns + by_turn.topk(_TURNS_OF_A_CANDIDATE, sorted=False).indices
-        chosen = functional.embedding(poses, self.templates.flatten(0, 1))
-        scores, order = correlate(queries, chosen).topk(min(MATCHES, count))
-        return scores, candidates.gather(1, order)
+        poses = in_parts(_CODES_AT_ONCE, self._likely_poses, nearly_unshifted(queries[..., :_COARSE_LENGTH]))
+        scores, order = in_parts(_QUERIES_AT_ONCE, self._match, queries, poses).topk(min(MATCHES, len(self.coarse)))
+        return scores, poses[..., 0].gather(1, order) // self.coarse.shape[1]
+
+    def _likely_poses(self, codes: Tensor) -> Tensor:
+        """Codes x candidates x turns, as indices among all turns of all templates."""
+        candidates, by_turn = self._shortlist(codes)
+        return candidates[..., None] * self.coarse.shape[1] + places_of_largest(by_turn, _TURNS_OF_A_CANDIDATE)
+
+    def _match(self, queries: Tensor, poses: Tensor) -> Tensor:
+        # Gathered with the queries innermost, which is the layout that `best_products` reads.
+        chosen = functional.embedding(poses.permute(1, 2, 0), self.templates.flatten(0, 1))
+        return correlate(queries, chosen.permute(2, 0, 1, 3))
 
     def _shortlist(self, codes: Tensor) -> tuple[Tensor, Tensor]:
         """Each code's candidates, and their rough correlations at each turn."""
@@ -73,7 +83,7 @@ class TemplateIndex(nn.Module):
 
 def _best(rough: Tensor) -> tuple[Tensor, Tensor]:
     """From templates x turns x queries: each query's best templates, and their rows, with queries first."""
-    kept = rough.amax(1).T.topk(min(_CANDIDATES, len(rough)), sorted=False).indices
+    kept = places_of_largest(transposed(rough.amax(1)), min(_CANDIDATES, len(rough)))
     return kept, rough.permute(2, 0, 1).gather(1, kept[..., None].expand(-1, -1, rough.shape[1]))
 
 

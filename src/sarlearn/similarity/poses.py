@@ -10,10 +10,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from sarlearn.chips.filters import blur
+from sarlearn.chips.blurring import blur
 from sarlearn.chips.geometry import move_at_random, moved_grid, sample_at
 from sarlearn.chips.suppression import SIDE
-from sarlearn.kernels import dot_rows
+from sarlearn.kernels.products import dot_rows
+from sarlearn.kernels.sliding import slide, windows
 
 SHADOW_LENGTH = 32
 CODE_LENGTH = 256
@@ -24,6 +25,8 @@ TURNS = tuple((math.radians(degrees), mirror) for degrees in range(-24, 25, 8) f
 _SHIFT = 2
 """Samples each way."""
 _DETAIL_SIDE, _SHADOW_SIDE = 40, 24
+_SHADOW_STEP = 2
+"""It is smooth, so every other sample will do."""
 _CHIPS_FOR_THE_BASIS = 1500
 
 
@@ -42,7 +45,7 @@ class PoseCoder(nn.Module):
         sample = images[torch.randint(len(images), (_CHIPS_FOR_THE_BASIS,), device=images.device)]
         posed = torch.cat([move_at_random(_layers(part), 20, _SHIFT / SIDE, "zeros") for part in sample.split(64)])
         bases = (self.shadow_basis, self.detail_basis)
-        for basis, views, whitening in zip(bases, _views(posed, 0), (0.5, 0.25), strict=True):
+        for basis, views, whitening in zip(bases, _views(posed), (0.5, 0.25), strict=True):
             length = basis.shape[1]
             _, strengths, axes = torch.svd_lowrank(functional.normalize(views[:, 0]), length + 24, niter=2)
             basis.copy_((axes * (strengths + 1e-3 * strengths[0] + 1e-9) ** -whitening)[:, :length])
@@ -50,26 +53,24 @@ class PoseCoder(nn.Module):
 
     def queries(self, images: Tensor) -> Tensor:
         """Chips x shifts x code."""
-        return self._encode(*_views(_layers(images), _SHIFT))
+        shadow, detail = _compared(_layers(images), _SHIFT)
+        shadows = slide(shadow, self.shadow_basis.view(_SHADOW_SIDE, _SHADOW_SIDE, -1), _SHADOW_STEP)
+        return _joined(shadows, slide(detail, self.detail_basis.view(_DETAIL_SIDE, _DETAIL_SIDE, -1)))
 
     def templates(self, images: Tensor) -> Tensor:
         """Chips x turns x code, in half precision."""
         angles, mirrors = images.new_tensor(TURNS).T
         grid = moved_grid(SIDE, angles, images.new_zeros(len(TURNS), 2), mirrors)
         # Only the compared samples are turned. A grid's x and y are cut as both layers of a chip are.
-        x, y = (_views(axis[:, None].expand(-1, 2, -1, -1), 0) for axis in grid.unbind(-1))
+        x, y = (_views(axis[:, None].expand(-1, 2, -1, -1)) for axis in grid.unbind(-1))
         places = [torch.stack(pair, -1).transpose(0, 1) for pair in zip(x, y, strict=True)]
         codes = images.new_empty(len(images), len(TURNS), CODE_LENGTH, dtype=torch.half)
         for part, own in zip(images.split(64), codes.split(64), strict=True):
             # All chips of a part are channels of one image, so that they share a sampling grid.
             layers = zip(_layers(part).unbind(1), places, strict=True)
-            own.copy_(self._encode(*(sample_at(layer[None], at, "zeros")[0] for layer, at in layers)))
+            shadows, details = (sample_at(layer[None], at, "zeros")[0] for layer, at in layers)
+            own.copy_(_joined(dot_rows(shadows, self.shadow_basis.T), dot_rows(details, self.detail_basis.T)))
         return codes
-
-    def _encode(self, shadows: Tensor, details: Tensor) -> Tensor:
-        shadow = functional.normalize(dot_rows(shadows, self.shadow_basis.T), dim=2, eps=1e-6)
-        detail = functional.normalize(dot_rows(details, self.detail_basis.T), dim=2, eps=1e-6)
-        return torch.cat([shadow * math.sqrt(SHADOW_WEIGHT), detail * math.sqrt(1 - SHADOW_WEIGHT)], 2)
 
 
 def nearly_unshifted(queries: Tensor) -> Tensor:
@@ -84,17 +85,25 @@ def _layers(images: Tensor) -> Tensor:
     A simulator gets the places of scatterers right far more often than their strengths.
     """
     bright = images.relu()
-    detail = bright - 0.8 * blur(bright, 1.5)
-    return torch.cat([(-images).relu(), detail * (blur(detail.square(), 1.5) + 0.06**2).rsqrt()], 1)
+    detail = bright.sub(blur(bright, 1.5), alpha=0.8)
+    return torch.cat([bright - images, blur(detail.square(), 1.5).add_(0.06**2).rsqrt_().mul_(detail)], 1)
 
 
-def _views(layers: Tensor, shift: int) -> tuple[Tensor, Tensor]:
-    """The compared part of each layer at every shift up to `shift`, as chips x shifts x samples."""
+def _compared(layers: Tensor, shift: int) -> tuple[Tensor, Tensor]:
+    """The compared part of each layer, with a margin for shifts."""
 
-    def shifted(layer: Tensor, top: int, left: int, side: int) -> Tensor:
-        reach = layer[:, top - shift : top + side + shift, left - shift : left + side + shift]
-        return reach.unfold(1, side, 1).unfold(2, side, 1)
+    def part(layer: Tensor, top: int, left: int, side: int) -> Tensor:
+        return layer[:, top - shift : top + side + shift, left - shift : left + side + shift]
 
-    shadow = shifted(layers[:, 0], 8, 8, 2 * _SHADOW_SIDE - 1)[..., ::2, ::2]  # It is smooth.
-    detail = shifted(layers[:, 1], 15, 12, _DETAIL_SIDE)
-    return shadow.flatten(3).flatten(1, 2), detail.flatten(3).flatten(1, 2)
+    return part(layers[:, 0], 8, 8, _SHADOW_STEP * (_SHADOW_SIDE - 1) + 1), part(layers[:, 1], 15, 12, _DETAIL_SIDE)
+
+
+def _views(layers: Tensor) -> tuple[Tensor, Tensor]:
+    """The compared samples of each layer, unshifted, as chips x 1 x samples."""
+    shadow, detail = _compared(layers, 0)
+    return windows(shadow, _SHADOW_SIDE, _SHADOW_STEP), windows(detail, _DETAIL_SIDE)
+
+
+def _joined(shadows: Tensor, details: Tensor) -> Tensor:
+    parts = (shadows, SHADOW_WEIGHT), (details, 1 - SHADOW_WEIGHT)
+    return torch.cat([functional.normalize(part, dim=2, eps=1e-6).mul_(math.sqrt(share)) for part, share in parts], 2)

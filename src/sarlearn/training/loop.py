@@ -20,6 +20,7 @@ from sarlearn.training.optimiser import AdamW
 _RISING_SHARE = 0.15
 
 
+@torch.enable_grad()
 def fit(
     method: Method[Any], reporter: Reporter, checkpoints: Checkpoints | None = None, state: State | None = None
 ) -> Outcome:

@@ -5,8 +5,8 @@ from functools import cache
 
 import torch
 
+from sarlearn.chips.blurring import blur
 from sarlearn.chips.collection import Chips
-from sarlearn.chips.filters import blur
 from sarlearn.chips.preparing import Preparation, prepare
 from sarlearn.chips.suppression import SIDE
 from sarlearn.similarity.neighbours import correlate_returns

@@ -34,7 +34,7 @@ class ChipGraph:
             votes = queries[:, 0, :0] if voter_templates is None else correlate_returns(queries, voter_templates)
             return *index(queries), votes
 
-        scores, neighbours, similarity = in_batches(match, images)
+        scores, neighbours, similarity = in_batches(match, images, light=True)
         self.scores, self.neighbours = without_self(scores, neighbours, torch.arange(len(images), device=images.device))
         self.links = self.scores.double().cpu().numpy(), self.neighbours.cpu().numpy()
         self.similarity = similarity.cpu().numpy()

@@ -1,29 +1,7 @@
-"""Small image operations on batches whose last two axes are height and width."""
-
-import math
+"""Scaling and cropping batches whose last two axes are height and width."""
 
 import torch
 from torch import Tensor
-
-from sarlearn.kernels import dot_rows
-
-
-def gaussian_taps(places: Tensor, length: int, sigma: float) -> Tensor:
-    """A matrix that blurs a line of pixels and samples it at `places`. Beyond the line's ends lie zeros."""
-    distances = ((places[..., None] - torch.arange(length, device=places.device)) / sigma).square_()
-    # Far weights are held above the subnormal numbers, which slow a CPU down badly.
-    return distances.clamp_(max=40).mul_(-0.5).exp_() / (sigma * math.sqrt(2 * math.pi))
-
-
-def blur(images: Tensor, sigma: float) -> Tensor:
-    """Gaussian blur, as two matrix products. Weights are renormalised at the border."""
-    down, across = (_blurring_matrix(length, sigma, images.device) for length in images.shape[-2:])
-    return down @ dot_rows(images, across)
-
-
-def _blurring_matrix(length: int, sigma: float, device: torch.device) -> Tensor:
-    taps = gaussian_taps(torch.arange(length, device=device), length, sigma)
-    return taps / taps.sum(1, keepdim=True)
 
 
 def min_max(images: Tensor) -> Tensor:

@@ -1,0 +1,22 @@
+"""Tensor operations that have a quicker way on a CPU than PyTorch's usual one.
+
+Each starts with its plain form, which is what a GPU runs and what an exported model holds.
+"""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+
+
+def runs_on_cpu(tensor: Tensor) -> bool:
+    """False while a graph is being recorded, since that must hold the plain forms."""
+    traced: bool = torch.jit.is_tracing()  # type: ignore[attr-defined, no-untyped-call]
+    return tensor.is_cpu and not (traced or torch.compiler.is_compiling())
+
+
+def in_parts(size: int, compute: Callable[..., Tensor], *batches: Tensor) -> Tensor:
+    """`compute(*batches)`, a few rows at a time, so that what it makes on the way stays in the cache."""
+    if not runs_on_cpu(batches[0]):
+        return compute(*batches)
+    return torch.cat(list(map(compute, *(batch.split(size) for batch in batches))))
