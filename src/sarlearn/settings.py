@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, ValidationE
 
 from sarlearn.errors import SarlearnError
 
-USUAL_CHIP_SIZE = 64
+SMALLEST_CHIP_SIZE, USUAL_CHIP_SIZE, LARGEST_CHIP_SIZE = 32, 64, 1024
 
 Shadow = Literal["up", "right", "down", "left"]
 MeasureName = Literal["coss", "nmis", "ssim"]
@@ -56,8 +56,8 @@ class Settings(BaseModel):
     mixed_precision: bool = Field(default=True, description="Train in bfloat16 where the hardware has it.")
     chip_size: int | None = Field(
         default=None,
-        ge=32,
-        le=1024,
+        ge=SMALLEST_CHIP_SIZE,
+        le=LARGEST_CHIP_SIZE,
         description="Pixels across a square that holds a target: 64, unless `rank` finds the targets far larger.",
     )
     scaling: Scaling = "rank"

@@ -2,8 +2,7 @@ import numpy as np
 import pytest
 
 import sarlearn
-from sarlearn.analysis.accuracy_estimate import ends_when_left_out
-from sarlearn.analysis.links import Links
+from sarlearn.analysis.links import links_of
 from sarlearn.analysis.training_chips import TrainingChips
 from sarlearn.methods.graph.spreading import spread_labels
 
@@ -15,9 +14,9 @@ def model(train_on_chains):
 
 
 def test_the_short_cut_equals_spreading_again_without_the_label(model):
-    links = Links.of(TrainingChips(model))
+    links = links_of(TrainingChips(model))
     checks = np.flatnonzero(links.labelled)
-    for chip, ends in zip(checks, ends_when_left_out(links, checks), strict=True):
+    for chip, ends in zip(checks, links.ends_when_left_out(checks), strict=True):
         others = links.firm.copy()
         others[chip] = 0
         # With one label fewer, the walk gives up a little less often.

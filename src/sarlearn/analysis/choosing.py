@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from sarlearn.analysis.links import Links
+from sarlearn.methods.graph.links import Links
 from sarlearn.methods.graph.spreading import Array, Indices, giving_up
 
 _WALKS = 4000

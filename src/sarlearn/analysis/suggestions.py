@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from sarlearn.analysis import drawing
 from sarlearn.analysis.choosing import choose
-from sarlearn.analysis.links import Links
+from sarlearn.analysis.links import links_of
 from sarlearn.analysis.training_chips import TrainingChips
 from sarlearn.chips.reading import PathLike
 from sarlearn.errors import SarlearnError
@@ -74,7 +74,7 @@ def suggest(model: Model, count: int, *, seed: int = 0) -> Suggestions:
     chips = TrainingChips(model)
     if not len(chips.pool):
         raise SarlearnError("This run had no pool to choose from. Train it with unlabeled chips (--unlabeled).")
-    links = Links.of(chips)
+    links = links_of(chips)
     labelled = int(links.labelled.sum())
     chosen, opens_group = choose(links, np.concatenate([np.zeros(labelled), 1 - chips.pool_sureness]), count, seed)
     if not len(chosen):

@@ -10,6 +10,8 @@ from sarlearn.networks import Network
 from sarlearn.similarity.neighbours import TemplateIndex
 from sarlearn.similarity.poses import PoseCoder
 
+_CANDIDATES = 96
+"""Saved thresholds rest on this number, so changing it needs a new run format."""
 _SHARPNESS = 30.0
 """Logits for a unit of correlation."""
 _HUB_DISCOUNT = 0.5
@@ -28,7 +30,7 @@ class TemplateJudge(Judge):
     def __init__(self, network: Network, coder: PoseCoder, templates: Tensor, votes: Tensor, usual: Tensor) -> None:
         super().__init__(network)
         self.coder = coder
-        self.index = TemplateIndex(templates)
+        self.index = TemplateIndex(templates, _CANDIDATES)
         self.register_buffer("votes", votes)
         self.register_buffer("usual", usual)
         self.register_buffer("temperature", usual.new_ones(()))
@@ -40,10 +42,14 @@ class TemplateJudge(Judge):
         return cls(network, PoseCoder(), *parts)
 
     def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
-        scores, indices = self.index(self.coder.queries(images))
-        evidence, unknown_score = weigh(scores, indices, self.votes, self.usual)
+        evidence, unknown_score = weigh(*self.match(images), self.votes, self.usual)
         probabilities = ((evidence + _NETWORK_WEIGHT * self.network(images)) / self.temperature).softmax(1)
         return probabilities * (1 - self.doubt) + self.doubt / probabilities.shape[1], unknown_score
+
+    def match(self, images: Tensor) -> tuple[Tensor, Tensor]:
+        """Each chip's correlations with its best templates, and their indices."""
+        scores, indices = self.index(self.coder.queries(images))
+        return scores, indices
 
 
 def weigh(scores: Tensor, indices: Tensor, votes: Tensor, usual: Tensor) -> tuple[Tensor, Tensor]:

@@ -10,7 +10,7 @@ from sarlearn.kernels.ranking import places_of_largest
 from sarlearn.similarity.poses import SHADOW_LENGTH, SHADOW_WEIGHT, nearly_unshifted
 
 MATCHES = 32
-_CANDIDATES = 96
+_CANDIDATES = 128
 _TURNS_OF_A_CANDIDATE = 3
 _COARSE_LENGTH = 96
 _CODES_AT_ONCE, _QUERIES_AT_ONCE = 64, 16
@@ -46,8 +46,9 @@ class TemplateIndex(nn.Module):
     templates: Tensor
     coarse: Tensor
 
-    def __init__(self, templates: Tensor) -> None:
+    def __init__(self, templates: Tensor, candidates: int = _CANDIDATES) -> None:
         super().__init__()
+        self.candidates = candidates
         self.register_buffer("templates", templates)
         coarse = functional.normalize(templates[..., :_COARSE_LENGTH].float(), dim=2)
         self.register_buffer("coarse", coarse, persistent=False)
@@ -72,19 +73,18 @@ class TemplateIndex(nn.Module):
         """Each code's candidates, and their rough correlations at each turn."""
         places, correlations = [], []
         for start in range(0, len(self.coarse), _COARSE_IN_A_BLOCK):
-            kept, by_turn = _best(dot_rows(self.coarse[start : start + _COARSE_IN_A_BLOCK], codes))
+            kept, by_turn = self._best(dot_rows(self.coarse[start : start + _COARSE_IN_A_BLOCK], codes))
             places.append(start + kept)
             correlations.append(by_turn)
         if len(places) == 1:
             return places[0], correlations[0]
-        kept, by_turn = _best(torch.cat(correlations, 1).permute(1, 2, 0))
+        kept, by_turn = self._best(torch.cat(correlations, 1).permute(1, 2, 0))
         return torch.cat(places, 1).gather(1, kept), by_turn
 
-
-def _best(rough: Tensor) -> tuple[Tensor, Tensor]:
-    """From templates x turns x queries: each query's best templates, and their rows, with queries first."""
-    kept = places_of_largest(transposed(rough.amax(1)), min(_CANDIDATES, len(rough)))
-    return kept, rough.permute(2, 0, 1).gather(1, kept[..., None].expand(-1, -1, rough.shape[1]))
+    def _best(self, rough: Tensor) -> tuple[Tensor, Tensor]:
+        """From templates x turns x queries: each query's best templates, and their rows, with queries first."""
+        kept = places_of_largest(transposed(rough.amax(1)), min(self.candidates, len(rough)))
+        return kept, rough.permute(2, 0, 1).gather(1, kept[..., None].expand(-1, -1, rough.shape[1]))
 
 
 def without_self(scores: Tensor, indices: Tensor, own: Tensor) -> tuple[Tensor, Tensor]:

@@ -8,6 +8,7 @@ from typing import Generic, TypeVar
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from sarlearn.hardware import half_precision
 from sarlearn.model.judges import Judge, SoftmaxJudge, in_batches
@@ -79,14 +80,17 @@ class Method(nn.Module, Generic[SettingsT]):
         return {}
 
     def finish(self) -> tuple[Judge, Tensor]:
-        """The trained judge, and its unknown scores for chips that stand in for new ones of known classes."""
+        """The trained judge, and its unknown scores for chips that stand in for new ones of known classes.
+
+        The scores end with the highest that a known chip could have. A new chip beats the highest of n others once
+        in n + 1 times, so without that, a few chips would set the threshold far too low.
+        """
         judge = SoftmaxJudge(self.result).eval()
         # Unknowns in the pool can only raise the threshold, which errs towards keeping chips.
-        for chips in (self.task.validation.images, self.task.pool):
-            if len(chips):
-                return judge, in_batches(judge, chips)[1]
-        # The network is sure of its own training chips, so they say nothing: take every score as equally likely.
-        return judge, torch.linspace(0, 1 - 1 / len(self.task.classes), 2)
+        chips = self.task.validation.images if len(self.task.validation) else self.task.pool
+        # The network is sure of its own training chips, so with no others, every score counts as equally likely.
+        scores = in_batches(judge, chips)[1] if len(chips) else torch.zeros(1)
+        return judge, functional.pad(scores, (0, 1), value=1 - 1 / len(self.task.classes))
 
     @staticmethod
     def blank_judge(network: Network, weights: Mapping[str, Tensor]) -> Judge:

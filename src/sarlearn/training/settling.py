@@ -9,6 +9,7 @@ from sarlearn.chips.orientation import find_shadow, mirror_fits_better
 from sarlearn.chips.preparing import QUARTER_TURNS, Preparation
 from sarlearn.settings import USUAL_CHIP_SIZE, Settings, Shadow
 from sarlearn.training.sizing import fit_chip_size, match_chip_size
+from sarlearn.training.turning import match_shadow
 
 _STRAY_SHARE = 0.05
 """So few small chips do not decide how much is seen of the others."""
@@ -30,12 +31,19 @@ def settle(
         plain = plain.model_copy(update={"chip_size": fit_chip_size(collections[0], plain)})
         if plain.chip_size != USUAL_CHIP_SIZE:
             note(f"{collections[0].origin}: the targets are large, so the chip size is {plain.chip_size} pixels.")
-    shadows = [
+    seen = [
         find_shadow(chips, plain.chip_size) if given == "auto" else given
         for chips, given in zip(collections, stated, strict=True)
     ]
-    # With no clear shadow, a collection keeps its place among the others: it turns only if the first does.
-    usual: Shadow = next((shadow for shadow in shadows if shadow is not None), "up")
+    # With no clear shadow, a collection keeps its place among the others, unless it fits the first far better turned.
+    usual: Shadow = "up"
+    shadows = seen
+    if clear := [(chips, shadow) for chips, shadow in zip(collections, seen, strict=True) if shadow]:
+        usual = clear[0][1]
+        shadows = [
+            shadow or match_shadow(chips, *clear[0], plain.chip_size)
+            for chips, shadow in zip(collections, seen, strict=True)
+        ]
     visible = [_visible(working, plain, note)] * len(working) + [_visible([one], plain, note) for one in source]
 
     preparations: list[Preparation] = []
@@ -49,7 +57,8 @@ def settle(
             may_differ = index > 0 and None not in (shadow, shadows[0]) and (is_source or shadow != shadows[0])
             mirror = may_differ and mirror_fits_better(chips, preparation, collections[0], preparations[0])
         preparation = preparation.model_copy(update={"mirror": mirror})
-        note(_describe(chips, shadow, stated[index] != "auto", preparation))
+        reason = " (as stated)" if stated[index] != "auto" else "" if seen[index] else " (by their fit to the others)"
+        note(_describe(chips, shadow, reason, preparation))
         if fits_size and is_source and index > 0 and settings.source_spacing is None:
             size = match_chip_size(chips, preparation, collections[0], preparations[0])
             if size != preparation.chip_size:
@@ -77,8 +86,8 @@ def _visible(domain: Sequence[Chips], preparation: Preparation, note: Callable[[
     return height, width
 
 
-def _describe(chips: Chips, shadow: Shadow | None, stated: bool, preparation: Preparation) -> str:
-    seen = f"shadows point {shadow}{' (as stated)' if stated else ''}" if shadow else "no clear shadow"
+def _describe(chips: Chips, shadow: Shadow | None, reason: str, preparation: Preparation) -> str:
+    seen = f"shadows point {shadow}{reason}" if shadow else "no clear shadow"
     done = _TURNS[QUARTER_TURNS[preparation.shadow]]
     if shadow is None and preparation.shadow != "up":
         done = "kept in line with the other chips"

@@ -9,10 +9,10 @@ from sarlearn.chips.blurring import blur
 from sarlearn.chips.collection import Chips
 from sarlearn.chips.preparing import Preparation, prepare
 from sarlearn.chips.suppression import SIDE
+from sarlearn.settings import LARGEST_CHIP_SIZE, SMALLEST_CHIP_SIZE
 from sarlearn.similarity.neighbours import correlate_returns
 from sarlearn.similarity.poses import PoseCoder
 
-_SMALLEST, _LARGEST = 32, 512
 _USUAL_WIDTH = 7.2
 """In samples, for a ground vehicle at 0.2 m a pixel. See `_width`."""
 _TOLERATED = 1.4
@@ -37,6 +37,8 @@ def fit_chip_size(chips: Chips, preparation: Preparation) -> int:
 def match_chip_size(chips: Chips, own: Preparation, others: Chips, theirs: Preparation) -> int:
     """The chip size at which these chips best match the others, if that is clearly better than their own."""
     sample = chips.in_content_order().images[:48]
+    if len(others) < 2:
+        return own.chip_size
     reference = prepare(others.in_content_order().images[:192], theirs)
     coder = PoseCoder().fit(reference)
     queries = coder.queries(reference)
@@ -50,11 +52,13 @@ def match_chip_size(chips: Chips, own: Preparation, others: Chips, theirs: Prepa
         return max((_sized(own, size * _ZOOM_STEP**power).chip_size for power in powers), key=fit)
 
     best = best_near(best_near(own.chip_size, range(-5, 6)), [0, -1 / 3, 1 / 3])
-    return best if fit(best) > _CLEARLY_BETTER * fit(own.chip_size) else own.chip_size
+    # Among few chips, some size fits better by luck.
+    needed = max(_CLEARLY_BETTER, 1 + 1 / min(len(sample), len(reference)))
+    return best if fit(best) > needed * fit(own.chip_size) else own.chip_size
 
 
 def _sized(preparation: Preparation, size: float) -> Preparation:
-    return preparation.model_copy(update={"chip_size": min(max(round(size), _SMALLEST), _LARGEST)})
+    return preparation.model_copy(update={"chip_size": min(max(round(size), SMALLEST_CHIP_SIZE), LARGEST_CHIP_SIZE)})
 
 
 def _width(images: torch.Tensor) -> float:

@@ -9,18 +9,15 @@ from torch import Tensor
 from sarlearn.errors import SarlearnError
 from sarlearn.methods.graph.findings import Findings
 from sarlearn.methods.graph.shares import read_shares
-from sarlearn.model.judges import Judge, in_batches
-from sarlearn.model.template_judge import TemplateJudge, weigh
+from sarlearn.methods.graph.threshold import known_scores
+from sarlearn.model.judges import Judge
+from sarlearn.model.template_judge import TemplateJudge
 from sarlearn.networks import Network
 from sarlearn.settings import GraphSettings
-from sarlearn.similarity.neighbours import without_self
 from sarlearn.training.losses import classification_loss
 from sarlearn.training.method import Method, Stage
 from sarlearn.training.task import Task
 
-_CHIPS_FOR_THE_THRESHOLD = 1000
-_TOO_CLOSE = 0.025
-"""Chips of one pass are more alike than later chips will be, so the threshold skips this share of a class."""
 _SOURCE_WEIGHT = 0.5
 """Of a class's source chips together, against its other chips together."""
 _SMOOTHING = 0.1
@@ -54,7 +51,7 @@ class Graph(Method[GraphSettings]):
         judge = TemplateJudge(self.result, found.coder, templates, found.labels.votes[bank], found.usual[bank])
         judge.temperature.copy_(found.temperature)
         judge.doubt.copy_(found.doubt)
-        return judge.eval(), self._known_scores(judge)
+        return judge.eval(), known_scores(judge, found, self.images)
 
     @staticmethod
     def blank_judge(network: Network, weights: Mapping[str, Tensor]) -> Judge:
@@ -83,16 +80,3 @@ class Graph(Method[GraphSettings]):
         # A large source would drown the working domain's chips, and a small one would be drowned.
         weights = torch.where(in_source, _SOURCE_WEIGHT * working.clamp(min=10) / source, weights)
         return weights / torch.bincount(classes, weights)[classes].clamp(min=1e-9)
-
-    def _known_scores(self, judge: TemplateJudge) -> Tensor:
-        """The unknown scores of accepted chips, each judged without itself and its very nearest templates."""
-        found = self.found
-        accepted = found.labels.accepted & ~found.in_source
-        chips = (accepted if accepted.any() else found.in_source).nonzero()[:, 0]
-        chips = chips[torch.randperm(len(chips), device=chips.device)[:_CHIPS_FOR_THE_THRESHOLD]]
-        own = torch.full_like(accepted, -1, dtype=torch.long)
-        own[found.bank] = torch.arange(len(found.bank), device=own.device)
-        matches = in_batches(lambda batch: judge.index(judge.coder.queries(batch)), self.images[chips])
-        scores, indices = without_self(matches[0], matches[1], own[chips])
-        skip = min(int(_TOO_CLOSE * accepted[found.bank].sum() / len(self.task.classes)), scores.shape[1] // 4)
-        return weigh(scores[:, skip:], indices[:, skip:], judge.votes, judge.usual)[1]

@@ -6,6 +6,7 @@ from torch import Tensor, nn
 
 from sarlearn.methods.graph.calibration import UNCHECKED_DOUBT, held_out_temperature, source_doubt
 from sarlearn.methods.graph.labelling import ChipGraph, balanced_choice
+from sarlearn.methods.graph.links import Links
 from sarlearn.methods.graph.pseudo_labels import PseudoLabels
 from sarlearn.methods.graph.spreading import Array
 from sarlearn.model.template_judge import usual_match
@@ -59,11 +60,20 @@ class Findings(nn.Module):
     def labels(self) -> PseudoLabels:
         return PseudoLabels(self.probabilities, self.belonging)
 
+    @property
+    def firm(self) -> Array:
+        """As in `Links`."""
+        task, classes = self.task, len(self.task.classes)
+        given = task.known.labels[self.sources :].tolist() + [classes] * len(task.outliers)
+        return np.vstack([np.eye(classes + 1)[given], np.zeros((len(task.pool), classes + 1))])
+
+    @property
+    def links(self) -> Links:
+        return Links(self.scores.double().cpu().numpy(), self.neighbours.long().cpu().numpy() - self.sources, self.firm)
+
     def find(self, images: Tensor, shares: Array | None) -> None:
-        task, classes, sources = self.task, len(self.task.classes), self.sources
+        task, classes, sources, firm = self.task, len(self.task.classes), self.sources, self.firm
         source = Labelled(images[:sources], task.source.labels[:sources])
-        given = task.known.labels[sources:].tolist() + [classes] * len(task.outliers)
-        firm = np.vstack([np.eye(classes + 1)[given], np.zeros((len(task.pool), classes + 1))])
         graph = ChipGraph(images[sources:], source, classes, self.coder.fit(images))
         support = np.vstack([np.eye(classes)[source.labels.tolist()], graph.support(firm, shares)])
         labels = PseudoLabels.from_support(support, task.device)
@@ -77,7 +87,8 @@ class Findings(nn.Module):
         self.bank.copy_(self._choose_templates())
         self.temperature.fill_(held_out_temperature(graph, firm))
         if sources:
-            self.usual[:sources] = float(np.median(graph.similarity.max(1)))
+            # In a small pool no chip has a close neighbour, which must not give it an edge over the source.
+            self.usual.clamp_(min=float(np.median(graph.similarity.max(1))))
             self.doubt.fill_(source_doubt(graph) / (1 + len(task.labeled) / classes))
         elif len(task.source):
             self.doubt.fill_(UNCHECKED_DOUBT)
