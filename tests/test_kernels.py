@@ -83,8 +83,9 @@ def test_in_parts_splits_only_where_that_is_quicker():
 
 
 def test_compact_gives_what_its_layers_give():
-    network, chips = compact(3, 0.0, 64), torch.randn(4, 1, 64, 64)
+    network, chips = compact(3, 0.0, 64), torch.randn(20, 1, 64, 64)
     for weights in network.parameters():
         weights.data *= 0.5 + torch.rand_like(weights)
     network(3 * chips + 1)  # Moves the running statistics.
-    assert_close(network.eval()(chips), network.head(network.features(chips)), **NEAR)
+    with torch.no_grad():
+        assert_close(network.eval()(chips), network.head(network.features(chips)), **NEAR)

@@ -32,7 +32,7 @@ if TYPE_CHECKING:
     from sarlearn.model.trained import Model as Model
     from sarlearn.networks import Network as Network
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Imported on first use, so that `sarlearn --help` does not wait for PyTorch.
 _HOMES = {

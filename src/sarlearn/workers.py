@@ -21,19 +21,19 @@ _setting_threads = threading.Lock()
 
 def side_by_side(compute: Callable[[Batch], Result], batches: Iterable[Batch], threaded: bool) -> Iterator[Result]:
     """`map` without gradients. If `threaded`, workers share PyTorch's threads while the caller's reads ahead."""
-    compute, batches = torch.no_grad()(compute), iter(batches)
+    batches = iter(batches)
     threaded = threaded and not threading.current_thread().name.startswith(_NAME)
     first = list(islice(batches, min(_threads(), _MOST_WORKERS) if threaded else 0))
     workers, batches = len(first), chain(iter(first), batches)
     del first
     if workers < 2:
-        yield from map(compute, batches)
+        yield from map(torch.no_grad()(compute), batches)
         return
     pool, waiting = ThreadPoolExecutor(workers, _NAME), deque[Future[Result]]()
     try:
         _share_out_threads(pool, workers)
         for batch in batches:
-            waiting.append(pool.submit(compute, batch))
+            waiting.append(pool.submit(torch.inference_mode()(compute), batch))
             if len(waiting) > _BATCHES_AHEAD * workers:
                 yield waiting.popleft().result()
         while waiting:

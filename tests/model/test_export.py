@@ -21,7 +21,13 @@ def assert_agrees(path, model, batches):
 
 def of_many_shapes(chips):
     chips = np.stack(chips)
-    return chips, chips[:1], chips[:3, 20:-21, 25:-30], np.pad(chips[:2], ((0, 0), (30, 31), (2, 40)), "reflect")
+    return (
+        chips,
+        chips[:1],
+        0 * chips[:1],
+        chips[:3, 20:-21, 25:-30],
+        np.pad(chips[:2], ((0, 0), (30, 31), (2, 40)), "reflect"),
+    )
 
 
 @pytest.mark.real_data
@@ -49,6 +55,13 @@ def test_the_plain_module_gives_the_same_probabilities(run, pool):
     probabilities, _ = model.module(torch.tensor(np.stack(pool.images), dtype=torch.float32))
     np.testing.assert_allclose(probabilities.detach(), model.predict(pool).probabilities, atol=1e-4)
     assert len(model.features(pool)) == len(pool)
+
+
+def test_the_module_keeps_to_its_own_device(run):
+    """The meta device takes a GPU's route, and refuses a tensor that was left on the CPU."""
+    module = sarlearn.load(run, device="cpu").module.to("meta")
+    probabilities, scores = module(torch.zeros(9, 100, 130, dtype=torch.uint8, device="meta"))
+    assert (probabilities.shape, scores.shape, scores.device.type) == ((9, 3), (9,), "meta")
 
 
 def test_without_onnx_the_error_says_what_to_install(run, tmp_path, monkeypatch):

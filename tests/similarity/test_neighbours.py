@@ -37,6 +37,12 @@ def test_the_quick_search_finds_the_nearest_of_the_full_one(coded):
     assert (quick[:, :, None] == full[:, None]).any(2).float().mean() > 0.97
 
 
+@pytest.mark.usefixtures("both_forms")
+def test_a_blank_chip_matches_the_first_templates(coded):
+    images, coder, templates = coded
+    assert TemplateIndex(templates)(coder.queries(0 * images[:1]))[1].tolist() == [list(range(32))]
+
+
 def test_an_index_of_several_blocks_finds_what_one_block_does(monkeypatch):
     torch.manual_seed(0)
     templates, queries = torch.randn(330, 14, 256).half(), torch.randn(5, 25, 256)

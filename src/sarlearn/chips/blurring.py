@@ -26,7 +26,7 @@ def blur(images: Tensor, sigma: float, stride: int = 1, renormalise: bool = True
     height, width = images.shape[-2:]
     taps, down, across = map(images.new_tensor, _weights(height, width, sigma, stride))
     blurred = dot_rows(filter_down(down, taps, images, stride), across)
-    return blurred.div_(down.sum(1, keepdim=True) * across.sum(1)) if renormalise else blurred
+    return blurred.mul_(1 / (down.sum(1, keepdim=True) * across.sum(1))) if renormalise else blurred
 
 
 def sample_blurred(layers: Sequence[Tensor], rows: Tensor, columns: Tensor, sigma: float) -> Iterator[Tensor]:

@@ -99,7 +99,7 @@ def _render(vehicle: _Vehicle, azimuth: float, size: int, hard: bool, random: np
     amplitudes = 2 * amplitudes * np.exp(2j * np.pi * random.random(_CENTRES))
     places = centre + vehicle.positions @ axes
     down, across = np.exp(-0.5 * ((pixels - places.T[..., None]) / _RESOLUTION) ** 2)
-    field += np.einsum("c,cr,ck->rk", amplitudes, down, across)
+    field += (down.T * amplitudes) @ across
 
     quarter_power = np.sqrt(np.abs(field))
     return np.asarray(np.round(255 * quarter_power / quarter_power.max()), dtype=np.uint8)

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from sarlearn.chips.blurring import blur, sample_blurred
+from sarlearn.kernels import runs_on_cpu
 from sarlearn.kernels.ranking import at_ranks, half_steps_above
 from sarlearn.settings import USUAL_CHIP_SIZE
 
@@ -51,8 +52,11 @@ def suppress_ground(chips: Tensor, inside: Tensor, scale: float) -> Tensor:
 def grade_brightness(chips: Tensor, inside: Tensor, scale: float) -> Tensor:
     """The logarithm of the rank of the brightest pixels, as a whole number up to `_GRADES`. All others are 0."""
     # Neighbouring pixels are alike, so every other row and column gives the same knots.
-    sample = torch.where(inside[::2, ::2], chips[:, ::2, ::2], chips.amin((1, 2), keepdim=True)).flatten(1)
-    most = min(_TARGET_PIXELS * scale**2 / 4 + _BRIGHT_CLUTTER * sample.shape[1], sample.shape[1] / 2)
+    sample = chips[:, ::2, ::2]
+    if not (runs_on_cpu(chips) and inside.all()):
+        sample = torch.where(inside[::2, ::2], sample, chips.amin((1, 2), keepdim=True))
+    pixels = sample.shape[1] * sample.shape[2]
+    most = min(_TARGET_PIXELS * scale**2 / 4 + _BRIGHT_CLUTTER * pixels, pixels / 2)
     ranks = [round(most * _TOP_SHARE ** (level / (_LEVELS - 1))) for level in range(_LEVELS)]
     # A pixel that ties with a knot counts a half, unless it is as dark as the chip gets.
     steps = half_steps_above(chips, at_ranks(sample, ranks, largest=True))
@@ -70,11 +74,10 @@ def locate_target(grades: Tensor, scale: float) -> tuple[Tensor, Tensor]:
     row, column = places[heat.amax(2).argmax(1)], places[heat.amax(1).argmax(1)]
     mass, powers = mass.add_(1e-6), torch.stack([torch.ones_like(places), places])
     for _ in range(4):
-        down, across = (
-            torch.exp(-(((places - at[:, None]) / (22 * scale)) ** 4).clamp(max=25)) for at in (row, column)
-        )
+        distances = (places - torch.stack([row, column])[..., None]) / (22 * scale)
+        down, across = distances.square_().square_().clamp_(max=25).neg_().exp_()[:, :, None] * powers
         # The window's weight and its two moments, in one product.
-        sums = (down[:, None] * powers) @ mass @ (across[:, None] * powers).mT
+        sums = down @ mass @ across.mT
         row, column = sums[:, 1, 0] / sums[:, 0, 0], sums[:, 0, 1] / sums[:, 0, 0]
     return row, column
 
@@ -82,7 +85,7 @@ def locate_target(grades: Tensor, scale: float) -> tuple[Tensor, Tensor]:
 def _grade_darkness(chips: Tensor, inside: Tensor) -> Tensor:
     """2 for the darker pixels, 0 for the others, and 1 for those at the boundary."""
     stride = max(1, chips.shape[-1] // 32)
-    sample = chips[:, ::stride, ::stride].flatten(1)
-    boundary = at_ranks(sample, [round(_DARK_SHARE * sample.shape[1]) - 1], largest=False)
+    sample = chips[:, ::stride, ::stride]
+    boundary = at_ranks(sample, [round(_DARK_SHARE * sample.shape[1] * sample.shape[2]) - 1], largest=False)
     steps = half_steps_above(chips, boundary)
     return (2 - steps).mul_(inside.to(steps.dtype))

@@ -8,11 +8,18 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
+_HAS_WIDE_ONEDNN = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() == "AVX512"
+
 
 def runs_on_cpu(tensor: Tensor) -> bool:
     """False while a graph is being recorded, since that must hold the plain forms."""
     traced: bool = torch.jit.is_tracing()  # type: ignore[attr-defined, no-untyped-call]
     return tensor.is_cpu and not (traced or torch.compiler.is_compiling())
+
+
+def runs_on_onednn(tensor: Tensor) -> bool:
+    """Whether oneDNN's kernels can take it, on the kind of processor on which they were measured to be quicker."""
+    return _HAS_WIDE_ONEDNN and runs_on_cpu(tensor)
 
 
 def in_parts(size: int, compute: Callable[..., Tensor], *batches: Tensor) -> Tensor:

@@ -4,10 +4,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from sarlearn.kernels import runs_on_cpu
+from sarlearn.kernels import runs_on_cpu, runs_on_onednn
 
-_HAS_WIDE_ONEDNN = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() == "AVX512"
-_FEWEST_PRODUCTS = 2**21
+_FEWEST_PRODUCTS = 2**20
 """Below this, oneDNN's set-up costs more than it saves."""
 _LANES = 16
 
@@ -73,7 +72,7 @@ def transposed(images: Tensor) -> Tensor:
 
 
 def _is_worth_onednn(rows: Tensor, others: int) -> bool:
-    return _HAS_WIDE_ONEDNN and runs_on_cpu(rows) and rows.numel() * others >= _FEWEST_PRODUCTS
+    return runs_on_onednn(rows) and rows.numel() * others >= _FEWEST_PRODUCTS
 
 
 def _pointwise(rows: Tensor, others: Tensor) -> Tensor:

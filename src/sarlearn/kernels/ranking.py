@@ -9,21 +9,22 @@ from torch import Tensor
 from sarlearn.kernels import runs_on_cpu
 
 
-def at_ranks(rows: Tensor, ranks: Sequence[int], largest: bool) -> Tensor:
-    """Each row's values at these places in its sorted order, counted from its largest or its smallest.
+def at_ranks(images: Tensor, ranks: Sequence[int], largest: bool) -> Tensor:
+    """Each image's values at these places in their sorted order, counted from the largest or the smallest.
 
-    >>> at_ranks(torch.tensor([[3, 9, 1, 7]]), [2, 0], largest=True).tolist()
+    >>> at_ranks(torch.tensor([[[3, 9], [1, 7]]]), [2, 0], largest=True).tolist()
     [[3, 9]]
     """
-    if not runs_on_cpu(rows):
-        return rows.topk(max(ranks) + 1, largest=largest).values[:, list(ranks)]
-    values = rows.detach().numpy()
-    values = values.astype(np.promote_types(values.dtype, np.int16))  # Bytes have no vectorised sort.
-    places = [rows.shape[1] - 1 - rank if largest else rank for rank in ranks]
+    if not runs_on_cpu(images):
+        return images.flatten(1).topk(max(ranks) + 1, largest=largest).values[:, list(ranks)]
+    pixels = images.detach().numpy()
+    # A copy, and not of bytes, which have no vectorised sort.
+    values = pixels.astype(np.promote_types(pixels.dtype, np.int16), order="C").reshape(len(pixels), -1)
+    places = [values.shape[1] - 1 - rank if largest else rank for rank in ranks]
     values.partition(min(places))
     if len(places) > 1:
         values[:, min(places) :].sort()
-    return torch.from_numpy(values[:, places]).to(rows.dtype)
+    return torch.from_numpy(values[:, places]).to(images.dtype)
 
 
 def places_of_largest(rows: Tensor, count: int) -> Tensor:

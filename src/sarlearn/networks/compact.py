@@ -5,13 +5,13 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
-from sarlearn.kernels import runs_on_cpu
+from sarlearn.kernels import runs_on_onednn
 from sarlearn.networks.base import Network
 
 # Output channels, kernel and stride of each convolution.
 _LAYERS = ((16, 5, 2), (32, 3, 2), (32, 3, 1), (64, 3, 2), (128, 3, 2), (128, 3, 1))
+_FEWEST_CHIPS_TO_FOLD = 8
 
 
 def compact(classes: int, dropout: float, side: int) -> Network:
@@ -30,13 +30,14 @@ class _Compact(Network):
     light = True
 
     def extract(self, chips: Tensor) -> Tensor:
-        if self.training or not runs_on_cpu(chips):
+        learning = self.training or torch.is_grad_enabled() or torch.is_autocast_enabled("cpu")
+        if learning or not runs_on_onednn(chips) or len(chips) < _FEWEST_CHIPS_TO_FOLD:
             return super().extract(chips)
         layers: list[Any] = list(self.features.children())
+        maps = chips.to_mkldnn()  # It stays in oneDNN's own layout from layer to layer.
         # Outside training a normalisation is a fixed gain and offset, which its convolution can apply at no cost.
-        for convolution, norm in zip(layers[:-1:3], layers[1::3], strict=True):
+        for layer, norm in zip(layers[:-1:3], layers[1::3], strict=True):
             gain = norm.weight * (norm.running_var + norm.eps).rsqrt()
-            weight = convolution.weight.to(memory_format=torch.channels_last) * gain[:, None, None, None]
-            offset = norm.bias - gain * norm.running_mean
-            chips = functional.conv2d(chips, weight, offset, convolution.stride, convolution.padding).relu_()
-        return chips.flatten(1)
+            weight, offset = layer.weight.contiguous() * gain.view(-1, 1, 1, 1), norm.bias - gain * norm.running_mean
+            maps = torch.mkldnn_convolution(maps, weight, offset, layer.padding, layer.stride, (1, 1), 1).relu_()
+        return maps.to_dense().flatten(1)

@@ -12,8 +12,10 @@ from sarlearn.similarity.poses import SHADOW_LENGTH, SHADOW_WEIGHT, nearly_unshi
 MATCHES = 32
 _CANDIDATES = 128
 _TURNS_OF_A_CANDIDATE = 3
+_TIE_BREAK = 1e-20
+"""A blank chip matches every template at 0, and must still get one answer on every device."""
 _COARSE_LENGTH = 96
-_CODES_AT_ONCE, _QUERIES_AT_ONCE = 64, 16
+_CODES_AT_ONCE, _QUERIES_AT_ONCE = 64, 32
 _TEMPLATES_IN_A_BLOCK = 128
 _COARSE_IN_A_BLOCK = 4096
 """So that the rough correlations of a batch stay in the cache."""
@@ -56,8 +58,10 @@ class TemplateIndex(nn.Module):
     def forward(self, queries: Tensor) -> tuple[Tensor, Tensor]:
         """Each query's correlations with its best matches, best first, and their indices."""
         poses = in_parts(_CODES_AT_ONCE, self._likely_poses, nearly_unshifted(queries[..., :_COARSE_LENGTH]))
-        scores, order = in_parts(_QUERIES_AT_ONCE, self._match, queries, poses).topk(min(MATCHES, len(self.coarse)))
-        return scores, poses[..., 0].gather(1, order) // self.coarse.shape[1]
+        candidates = poses[..., 0] // self.coarse.shape[1]
+        scores = in_parts(_QUERIES_AT_ONCE, self._match, queries, poses).sub_(_TIE_BREAK * candidates)
+        scores, order = scores.topk(min(MATCHES, len(self.coarse)))
+        return scores, candidates.gather(1, order)
 
     def _likely_poses(self, codes: Tensor) -> Tensor:
         """Codes x candidates x turns, as indices among all turns of all templates."""
@@ -83,7 +87,8 @@ class TemplateIndex(nn.Module):
 
     def _best(self, rough: Tensor) -> tuple[Tensor, Tensor]:
         """From templates x turns x queries: each query's best templates, and their rows, with queries first."""
-        kept = places_of_largest(transposed(rough.amax(1)), min(self.candidates, len(rough)))
+        best = transposed(rough.amax(1)).sub_(_TIE_BREAK * torch.arange(len(rough), device=rough.device))
+        kept = places_of_largest(best, min(self.candidates, len(rough)))
         return kept, rough.permute(2, 0, 1).gather(1, kept[..., None].expand(-1, -1, rough.shape[1]))
 
 

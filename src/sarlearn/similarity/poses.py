@@ -105,5 +105,7 @@ def _views(layers: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def _joined(shadows: Tensor, details: Tensor) -> Tensor:
-    parts = (shadows, SHADOW_WEIGHT), (details, 1 - SHADOW_WEIGHT)
-    return torch.cat([functional.normalize(part, dim=2, eps=1e-6).mul_(math.sqrt(share)) for part, share in parts], 2)
+    """One code, in which each part has its share of the length."""
+    parts = (shadows.contiguous(), SHADOW_WEIGHT), (details, 1 - SHADOW_WEIGHT)
+    scaled = [part.mul_(share**0.5 / part.norm(dim=2, keepdim=True).clamp_(min=1e-6)) for part, share in parts]
+    return torch.cat(scaled, 2)
