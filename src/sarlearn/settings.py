@@ -58,7 +58,7 @@ class Settings(BaseModel):
         default=None,
         ge=SMALLEST_CHIP_SIZE,
         le=LARGEST_CHIP_SIZE,
-        description="Pixels across a square that holds a target: 64, unless `rank` finds the targets far larger.",
+        description="Pixels across a square that holds a target: 64, unless `rank` finds that another fits better.",
     )
     scaling: Scaling = "rank"
     augmentation: AugmentationName = "azimuth"

@@ -147,6 +147,19 @@ def test_a_source_at_another_scale_and_large_targets_are_fitted(source, pool):
     assert evaluate(fitted, large).accuracy > 0.95
 
 
+@pytest.mark.parametrize(("source_zoom", "pool_zoom"), [(0.5, 0.5), (1, 0.45)])
+def test_small_targets_get_a_small_crop_and_the_source_follows(source, pool, source_zoom, pool_zoom):
+    def shrunk(chips, zoom):
+        blurred = (ndimage.gaussian_filter(image.astype(float), (1 / zoom - 1) / 2) for image in chips.images)
+        return Chips([ndimage.zoom(image, zoom, order=1) for image in blurred], chips.labels)
+
+    small = shrunk(pool, pool_zoom)
+    fitted = sarlearn.train(shrunk(source, source_zoom), unlabeled=small, **QUICK)
+    assert fitted.record.preparation.chip_size == 32
+    assert any("scaled by" in note for note in fitted.record.notes) == (source_zoom == 1)
+    assert evaluate(fitted, small).accuracy > 0.9
+
+
 def test_class_shares_can_be_typed(source, pool):
     stated = sarlearn.train(source, unlabeled=pool, class_shares="vehicle-1=2, vehicle-2=2,vehicle-3=2", **QUICK)
     assert evaluate(stated, pool).accuracy > 0.95

@@ -97,6 +97,8 @@ _SIMULATED_TASKS = {
     "even-shares": Task(tasks.simulated_to_measured, stated={"class_shares": "even"}),
     **{f"{kind}-one-label": Task(partial(tasks.simulated_to_measured, kind=kind, labels=1)) for kind in _SOURCES},
     "scattered": Task(tasks.scattered_measured),
+    "pool-of-3": Task(partial(tasks.scattered_measured, count=3), usual=False),
+    "half-size": Task(tasks.half_size_measured, usual=False),
 }
 
 _OPEN_SET_TASKS = {
@@ -119,6 +121,7 @@ _FEW_LABEL_TASKS = {
     **{f"{labels}-labels": Task(partial(tasks.few_labels, labels=labels)) for labels in (5, 10, 20)},
     "10-labels-no-pool": Task(partial(tasks.few_labels, labels=10, pool=0)),
     "10-labels-scattered": Task(partial(tasks.few_labels, labels=10, pool=100)),
+    "3-labels-scattered": Task(partial(tasks.few_labels, labels=3, pool=300), usual=False),
 }
 
 PROTOCOLS = {

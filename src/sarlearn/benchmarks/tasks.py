@@ -9,6 +9,7 @@ import numpy as np
 from sarlearn.benchmarks.datasets import Datasets
 from sarlearn.benchmarks.splits import Dealer, Split, open_set_split
 from sarlearn.chips.collection import Chips
+from sarlearn.chips.resampling import resample
 from sarlearn.errors import SarlearnError
 
 TaskMaker: TypeAlias = Callable[[Datasets, int], Split]
@@ -70,10 +71,18 @@ def resaved_measured(data: Datasets, seed: int, scale: str) -> Split:
     return replace(split, unlabeled=pool, test=pool)
 
 
-def scattered_measured(data: Datasets, seed: int) -> Split:
-    """A pool of 100 measured chips. The others are the test."""
+def half_size_measured(data: Datasets, seed: int) -> Split:
+    """The measured chips at half their size, as from a coarser sensor, with no spacing stated."""
+    split = simulated_to_measured(data, seed)
+    halved = resample(Chips(split.test.images), target=2, stated=1)[0]
+    pool = Chips(halved.images, split.test.labels, split.test.paths, "half size")
+    return replace(split, unlabeled=pool, test=pool)
+
+
+def scattered_measured(data: Datasets, seed: int, count: int = 100) -> Split:
+    """A pool of a few measured chips. The others are the test."""
     measured, dealer = data.sample_measured(), Dealer(seed)
-    pool = dealer.take(measured, measured.classes, 100, "the pool")
+    pool = dealer.take(measured, measured.classes, count, "the pool")
     return Split(dealer.take(measured, measured.classes, None), source=data.simulated("center"), unlabeled=pool)
 
 

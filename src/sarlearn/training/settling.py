@@ -27,13 +27,16 @@ def settle(
     plain = Preparation(chip_size=settings.chip_size or USUAL_CHIP_SIZE, scaling=settings.scaling)
     stated = [settings.shadow] * len(working) + [settings.source_shadow] * len(source)
     fits_size = settings.scaling == "rank"
+    own_sizes = [plain.chip_size] * len(collections)
     if fits_size and settings.chip_size is None:
-        plain = plain.model_copy(update={"chip_size": fit_chip_size(collections[0], plain)})
+        own_sizes = [fit_chip_size(chips, plain) for chips in collections]
+        plain = plain.model_copy(update={"chip_size": own_sizes[0]})
         if plain.chip_size != USUAL_CHIP_SIZE:
-            note(f"{collections[0].origin}: the targets are large, so the chip size is {plain.chip_size} pixels.")
+            kind = "large" if plain.chip_size > USUAL_CHIP_SIZE else "small"
+            note(f"{collections[0].origin}: the targets are {kind}, so the chip size is {plain.chip_size} pixels.")
     seen = [
-        find_shadow(chips, plain.chip_size) if given == "auto" else given
-        for chips, given in zip(collections, stated, strict=True)
+        find_shadow(chips, size) if given == "auto" else given
+        for chips, size, given in zip(collections, own_sizes, stated, strict=True)
     ]
     # With no clear shadow, a collection keeps its place among the others, unless it fits the first far better turned.
     usual: Shadow = "up"
@@ -50,6 +53,9 @@ def settle(
     for index, (chips, shadow) in enumerate(zip(collections, shadows, strict=True)):
         preparation = plain.model_copy(update={"shadow": shadow or usual, "visible": visible[index]})
         is_source = index >= len(working)
+        if fits_size and is_source and index > 0 and settings.source_spacing is None:
+            size = match_chip_size(chips, preparation, collections[0], preparations[0])
+            preparation = preparation.model_copy(update={"chip_size": size})
         if is_source and settings.source_mirror != "auto":
             mirror = settings.source_mirror == "yes"
         else:
@@ -59,13 +65,8 @@ def settle(
         preparation = preparation.model_copy(update={"mirror": mirror})
         reason = " (as stated)" if stated[index] != "auto" else "" if seen[index] else " (by their fit to the others)"
         note(_describe(chips, shadow, reason, preparation))
-        if fits_size and is_source and index > 0 and settings.source_spacing is None:
-            size = match_chip_size(chips, preparation, collections[0], preparations[0])
-            if size != preparation.chip_size:
-                note(
-                    f"{chips.origin}: scaled by {plain.chip_size / size:.2f} to match. --source-spacing overrides this."
-                )
-                preparation = preparation.model_copy(update={"chip_size": size})
+        if (zoom := plain.chip_size / preparation.chip_size) != 1:
+            note(f"{chips.origin}: scaled by {zoom:.2f} to match. --source-spacing overrides this.")
         preparations.append(preparation)
     return preparations
 

@@ -14,23 +14,29 @@ from sarlearn.similarity.neighbours import correlate_returns
 from sarlearn.similarity.poses import PoseCoder
 
 _USUAL_WIDTH = 7.2
-"""In samples, for a ground vehicle at 0.2 m a pixel. See `_width`."""
+"""In samples, for a ground vehicle at 0.2 m a pixel. See `_widths`."""
 _TOLERATED = 1.4
+_MOST, _FITS_THE_SMALLEST = 0.75, 1.3
 _DENSE = 0.1
 _ZOOM_STEP = 1.15
+_NEAR_THE_END = _ZOOM_STEP**4.5
 _CLEARLY_BETTER = 1.05
 
 
 def fit_chip_size(chips: Chips, preparation: Preparation) -> int:
-    """A larger chip size, if these targets fill far more of the crop than is usual."""
+    """Another chip size, if these targets fill far more of the crop than is usual, or far less."""
     sample = chips.in_content_order().images[:48]
     size, tolerated = preparation.chip_size, _TOLERATED
     most = max(size, *(min(image.shape) for image in sample))
+    # In a crop that is too large, clutter passes for part of a small target. So those are sought in the smallest.
+    widths = _widths(prepare(sample, _sized(preparation, SMALLEST_CHIP_SIZE)))
+    if len(widths) > _MOST * len(sample) and widths.quantile(_MOST) < _FITS_THE_SMALLEST:
+        return SMALLEST_CHIP_SIZE
     for _ in range(4):  # A target that overflows the crop looks smaller than it is.
-        ratio = _width(prepare(sample, _sized(preparation, size))) / _USUAL_WIDTH
-        if ratio < tolerated:
+        widths = _widths(prepare(sample, _sized(preparation, size)))
+        if not len(widths) or widths.median() < tolerated:
             break
-        size, tolerated = _sized(preparation, min(size * ratio, most)).chip_size, 1.1
+        size, tolerated = _sized(preparation, min(size * widths.median().item(), most)).chip_size, 1.1
     return size
 
 
@@ -51,7 +57,10 @@ def match_chip_size(chips: Chips, own: Preparation, others: Chips, theirs: Prepa
     def best_near(size: int, powers: Sequence[float]) -> int:
         return max((_sized(own, size * _ZOOM_STEP**power).chip_size for power in powers), key=fit)
 
-    best = best_near(best_near(own.chip_size, range(-5, 6)), [0, -1 / 3, 1 / 3])
+    best = best_near(own.chip_size, range(-5, 6))
+    if not 1 / _NEAR_THE_END < best / own.chip_size < _NEAR_THE_END:
+        best = best_near(best, range(-5, 6))
+    best = best_near(best, [0, -1 / 3, 1 / 3])
     # Among few chips, some size fits better by luck.
     needed = max(_CLEARLY_BETTER, 1 + 1 / min(len(sample), len(reference)))
     return best if fit(best) > needed * fit(own.chip_size) else own.chip_size
@@ -61,14 +70,12 @@ def _sized(preparation: Preparation, size: float) -> Preparation:
     return preparation.model_copy(update={"chip_size": min(max(round(size), SMALLEST_CHIP_SIZE), LARGEST_CHIP_SIZE)})
 
 
-def _width(images: torch.Tensor) -> float:
-    """The median distance of dense bright returns from their middle, in the median chip. 0 if there are none."""
+def _widths(images: torch.Tensor) -> torch.Tensor:
+    """The median distance of dense bright returns from their middle, over the usual, for each chip that has any."""
     weights = (blur(images[:, 0].relu(), 2.0) > _DENSE).flatten(1).float()
     weights = weights[weights.sum(1) > 0]
-    if not len(weights):
-        return 0.0
     weights = weights / weights.sum(1, keepdim=True)
     places = torch.cartesian_prod(torch.arange(SIDE), torch.arange(SIDE)).float()
     distances, order = torch.cdist(weights @ places, places).sort(1)
     halfway = (weights.gather(1, order).cumsum(1) < 0.5).sum(1, keepdim=True)
-    return distances.gather(1, halfway).median().item()
+    return distances.gather(1, halfway)[:, 0] / _USUAL_WIDTH

@@ -17,8 +17,8 @@ _MOST_CHECKS = 100
 _TOO_CLOSE = 0.025
 """Chips of one pass are more alike than later chips will be, so this share of a class is skipped."""
 _CLUTTER_CHIPS = 32
-_CLUTTER_MARGIN = 0.05
-"""Real ground has more structure than speckle, and so looks a little more like a target."""
+_CLUTTER_MARGIN = 0.12
+"""Nearly all clutter scores within this of speckle's median, though real ground looks more like a target."""
 
 
 def known_scores(judge: TemplateJudge, found: Findings, images: Tensor) -> Tensor:
@@ -65,7 +65,7 @@ def _unreached(found: Findings, accepted: int) -> Tensor:
 
 
 def _clutter_score(judge: TemplateJudge) -> Tensor:
-    """The lowest unknown score of some chips of bare speckle. Only ranks count, so any noise will do."""
+    """The median unknown score of some chips of bare speckle. Only ranks count, so any noise will do."""
     preparation = Preparation(chip_size=USUAL_CHIP_SIZE, scaling="rank")
     speckle = torch.rand(_CLUTTER_CHIPS, preparation.window, preparation.window, device=judge.usual.device)
-    return weigh(*judge.match(Preparer(preparation)(speckle)), judge.votes, judge.usual)[1].min()
+    return weigh(*judge.match(Preparer(preparation)(speckle)), judge.votes, judge.usual)[1].median()
