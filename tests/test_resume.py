@@ -100,6 +100,21 @@ def test_every_method_resumes_to_the_same_run(tmp_path, steps, job, method):
     assert contents(tmp_path / "broken") == contents(tmp_path / "whole")
 
 
+def test_a_checkpoint_of_chips_that_were_prepared_otherwise_starts_afresh(tmp_path, steps, job, monkeypatch):
+    """As when a later version chooses another crop."""
+    steps.stop_at = 12
+    with monkeypatch.context() as earlier, pytest.raises(KeyboardInterrupt):
+        earlier.setattr("sarlearn.training.settling.fit_chip_size", lambda *_: 80)
+        sarlearn.train(**job, out=tmp_path / "run")
+    steps.taken = 0
+    model = sarlearn.train(**job, out=tmp_path / "run", resume=True)
+    assert steps.taken == 22
+    assert any("starts afresh" in note for note in model.record.notes)
+    assert (
+        model.predict(job["source"]).probabilities == sarlearn.train(**job).predict(job["source"]).probabilities
+    ).all()
+
+
 @pytest.mark.skipif(sys.platform == "win32", reason="there is no SIGKILL")
 def test_a_running_process_holds_its_folder_until_it_is_killed(tmp_path, cli, command):
     run = tmp_path / "run"

@@ -1,3 +1,5 @@
+import subprocess
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from itertools import count, islice
@@ -65,6 +67,21 @@ def test_an_error_reaches_the_caller_and_leaves_no_thread(where):
     with pytest.raises(ZeroDivisionError):
         list(side_by_side(compute, batches, True))
     assert threading.active_count() == before
+
+
+def test_it_works_in_a_thread_that_outlives_the_main_one():
+    script = """
+import threading, torch
+from sarlearn.workers import side_by_side
+
+def late():
+    threading.main_thread().join()
+    torch.set_num_threads(2)
+    print(sum(side_by_side(abs, range(5), True)))
+
+threading.Thread(target=late).start()
+"""
+    assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "10\n"
 
 
 def test_many_chips_get_the_answers_that_each_gets_alone(source, pool, quick):

@@ -24,6 +24,7 @@ from sarlearn.training.checkpoints import Checkpoints, Outcome
 from sarlearn.training.inputs import Inputs, assemble
 from sarlearn.training.loop import fit
 from sarlearn.training.method import Method
+from sarlearn.training.settling import decisions
 
 
 def train(
@@ -116,6 +117,9 @@ def _train(
     task = inputs.task
     # First, so that a refusal does not wait for the method's set-up.
     state = checkpoints.load() if checkpoints else None
+    if state and decisions(state.notes) != decisions(reporter.notes):
+        reporter.note("The checkpoint's chips were cropped or turned in another way, so training starts afresh.")
+        state = None
     with seeded(task.device, settings.seed, 0):
         untrained = build_network(settings, len(task.classes), custom)
         method = METHODS[settings.method](task, untrained, settings, reporter.note)

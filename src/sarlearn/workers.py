@@ -3,14 +3,16 @@
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from itertools import chain, islice
-from typing import TypeVar
+from queue import SimpleQueue
+from typing import Any, TypeAlias, TypeVar
 
 import torch
 
 Batch = TypeVar("Batch")
 Result = TypeVar("Result")
+_Jobs: TypeAlias = SimpleQueue[tuple[Future[Any], Any] | None]
 
 _NAME = "sarlearn-worker"
 _MOST_WORKERS = 8
@@ -22,24 +24,32 @@ _setting_threads = threading.Lock()
 def side_by_side(compute: Callable[[Batch], Result], batches: Iterable[Batch], threaded: bool) -> Iterator[Result]:
     """`map` without gradients. If `threaded`, workers share PyTorch's threads while the caller's reads ahead."""
     batches = iter(batches)
-    threaded = threaded and not threading.current_thread().name.startswith(_NAME)
+    threaded = threaded and threading.current_thread().name != _NAME
     first = list(islice(batches, min(_threads(), _MOST_WORKERS) if threaded else 0))
     workers, batches = len(first), chain(iter(first), batches)
     del first
     if workers < 2:
         yield from map(torch.no_grad()(compute), batches)
         return
-    pool, waiting = ThreadPoolExecutor(workers, _NAME), deque[Future[Result]]()
+    jobs: _Jobs = SimpleQueue()
+    crew: list[threading.Thread] = []
+    waiting = deque[Future[Result]]()
     try:
-        _share_out_threads(pool, workers)
+        _start(crew, workers, compute, jobs)
         for batch in batches:
-            waiting.append(pool.submit(torch.inference_mode()(compute), batch))
+            waiting.append(Future())
+            jobs.put((waiting[-1], batch))
             if len(waiting) > _BATCHES_AHEAD * workers:
                 yield waiting.popleft().result()
         while waiting:
             yield waiting.popleft().result()
     finally:
-        pool.shutdown(cancel_futures=True)
+        for future in waiting:
+            future.cancel()
+        for _ in range(workers):
+            jobs.put(None)
+        for worker in crew:
+            worker.join()
 
 
 def _threads() -> int:
@@ -47,17 +57,27 @@ def _threads() -> int:
         return torch.get_num_threads()
 
 
-def _share_out_threads(pool: ThreadPoolExecutor, workers: int) -> None:
-    threads, everyone = _threads(), threading.Barrier(workers)
+def _start(crew: list[threading.Thread], workers: int, compute: Callable[[Any], Any], jobs: _Jobs) -> None:
+    """Plain threads, since a ThreadPoolExecutor refuses work once the program's main thread has ended."""
+    threads, ready = _threads(), threading.Semaphore(0)
 
-    def take_share(_: int) -> None:
+    def work() -> None:
         torch.get_num_threads()  # A thread's first use of PyTorch would undo its setting.
         torch.set_num_threads(threads // workers)
-        everyone.wait()  # So that no worker takes two of these jobs.
+        ready.release()
+        for future, batch in iter(jobs.get, None):
+            if future.set_running_or_notify_cancel():
+                try:
+                    future.set_result(torch.inference_mode()(compute)(batch))
+                except BaseException as error:
+                    future.set_exception(error)
 
     with _setting_threads:
         try:
-            list(pool.map(take_share, range(workers)))
+            for _ in range(workers):
+                worker = threading.Thread(target=work, name=_NAME, daemon=True)
+                worker.start()
+                crew.append(worker)
+                ready.acquire()
         finally:
-            everyone.abort()
             torch.set_num_threads(threads)  # Each thread has its own number, but new ones start with the last set.

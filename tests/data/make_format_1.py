@@ -1,4 +1,4 @@
-"""Makes the run folder that every later sarlearn must load. Run it only while format 1 is unreleased."""
+"""Made the run folder that every later sarlearn must load. Format 1 is released, so do not run it again."""
 
 import json
 import shutil

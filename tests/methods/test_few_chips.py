@@ -51,6 +51,25 @@ def test_a_tiny_source_gets_its_look_direction_from_the_pool(source, pool):
     assert any("shadows point left (by their fit" in note for note in model.record.notes)
 
 
+def clutter(count, seed=0):
+    """Strips of bare ground from simulated chips."""
+    return Chips([image[:96, :96] for image in simulate_chips(count, 1, "hard", seed, size=320).images])
+
+
+def test_a_pool_with_no_clear_shadow_turns_with_its_few_labels(source, pool, new_chips):
+    labeled, mostly_ground = turned(pool.select([3, 20, 30, 40]), 1), turned(clutter(40), 1)
+    model = sarlearn.train(source, labeled, mostly_ground, **QUICK)
+    assert model.record.preparation.shadow == "left"
+    assert evaluate(model, turned(new_chips, 1)).accuracy > 0.8
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("has_labels", [True, False])
+def test_a_chip_of_clutter_neither_turns_nor_shrinks_the_model(source, pool, has_labels, seed):
+    model = sarlearn.train(source, pool if has_labels else None, clutter(1, seed), **QUICK)
+    assert (model.record.preparation.shadow, model.record.preparation.chip_size) == ("up", 64)
+
+
 def test_a_softmax_threshold_is_not_the_highest_of_two_scores(source, pool):
     few = some(pool, 2)
     model = sarlearn.train(source, validation=few, method="supervised", **QUICK | {"steps": 60})

@@ -12,9 +12,9 @@ _HAS_WIDE_ONEDNN = torch.backends.mkldnn.is_available() and torch.backends.cpu.g
 
 
 def runs_on_cpu(tensor: Tensor) -> bool:
-    """False while a graph is being recorded, since that must hold the plain forms."""
+    """False while a graph is being recorded, since that must hold the plain forms; and for an empty batch."""
     traced: bool = torch.jit.is_tracing()  # type: ignore[attr-defined, no-untyped-call]
-    return tensor.is_cpu and not (traced or torch.compiler.is_compiling())
+    return tensor.is_cpu and not (traced or torch.compiler.is_compiling()) and tensor.numel() > 0
 
 
 def runs_on_onednn(tensor: Tensor) -> bool:

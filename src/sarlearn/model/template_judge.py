@@ -7,11 +7,9 @@ from torch import Tensor
 
 from sarlearn.model.judges import Judge
 from sarlearn.networks import Network
-from sarlearn.similarity.neighbours import TemplateIndex
+from sarlearn.similarity.neighbours import MODEL_CANDIDATES, TemplateIndex
 from sarlearn.similarity.poses import PoseCoder
 
-_CANDIDATES = 96
-"""Saved thresholds rest on this number, so changing it needs a new run format."""
 _SHARPNESS = 30.0
 """Logits for a unit of correlation."""
 _HUB_DISCOUNT = 0.5
@@ -30,7 +28,7 @@ class TemplateJudge(Judge):
     def __init__(self, network: Network, coder: PoseCoder, templates: Tensor, votes: Tensor, usual: Tensor) -> None:
         super().__init__(network)
         self.coder = coder
-        self.index = TemplateIndex(templates, _CANDIDATES)
+        self.index = TemplateIndex(templates, MODEL_CANDIDATES)
         self.register_buffer("votes", votes)
         self.register_buffer("usual", usual)
         self.register_buffer("temperature", usual.new_ones(()))

@@ -10,6 +10,8 @@ from sarlearn.kernels.ranking import places_of_largest
 from sarlearn.similarity.poses import SHADOW_LENGTH, SHADOW_WEIGHT, nearly_unshifted
 
 MATCHES = 32
+MODEL_CANDIDATES = 96
+"""Saved thresholds rest on this number, so changing it needs a new run format."""
 _CANDIDATES = 128
 _TURNS_OF_A_CANDIDATE = 3
 _TIE_BREAK = 1e-20
@@ -47,6 +49,7 @@ class TemplateIndex(nn.Module):
 
     templates: Tensor
     coarse: Tensor
+    candidates = MODEL_CANDIDATES  # For pickled models that have no number of their own.
 
     def __init__(self, templates: Tensor, candidates: int = _CANDIDATES) -> None:
         super().__init__()

@@ -86,7 +86,7 @@ def _layers(images: Tensor) -> Tensor:
     """
     bright = images.relu()
     detail = bright.sub(blur(bright, 1.5), alpha=0.8)
-    return torch.cat([bright - images, blur(detail.square(), 1.5).add_(0.06**2).rsqrt_().mul_(detail)], 1)
+    return torch.cat([bright - images, blur(detail.square(), 1.5).add_(0.06**2).rsqrt_() * detail], 1)
 
 
 def _compared(layers: Tensor, shift: int) -> tuple[Tensor, Tensor]:
@@ -107,5 +107,5 @@ def _views(layers: Tensor) -> tuple[Tensor, Tensor]:
 def _joined(shadows: Tensor, details: Tensor) -> Tensor:
     """One code, in which each part has its share of the length."""
     parts = (shadows.contiguous(), SHADOW_WEIGHT), (details, 1 - SHADOW_WEIGHT)
-    scaled = [part.mul_(share**0.5 / part.norm(dim=2, keepdim=True).clamp_(min=1e-6)) for part, share in parts]
+    scaled = [part * (share**0.5 / part.norm(dim=2, keepdim=True).clamp(min=1e-6)) for part, share in parts]
     return torch.cat(scaled, 2)

@@ -1,5 +1,6 @@
 """Settling, at training time, how each collection is prepared."""
 
+import re
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -9,11 +10,14 @@ from sarlearn.chips.orientation import find_shadow, mirror_fits_better
 from sarlearn.chips.preparing import QUARTER_TURNS, Preparation
 from sarlearn.settings import USUAL_CHIP_SIZE, Settings, Shadow
 from sarlearn.training.sizing import fit_chip_size, match_chip_size
-from sarlearn.training.turning import match_shadow
+from sarlearn.training.turning import with_matched_shadows
 
 _STRAY_SHARE = 0.05
 """So few small chips do not decide how much is seen of the others."""
 _TURNS = ("not turned", "turned a quarter anticlockwise", "turned by half", "turned a quarter clockwise")
+_DECISION = re.compile(
+    r"so the chip size is (\d+)|: scaled by (\S+) to match|chips, (?:no clear shadow|shadows point)[^;]*; (.+)"
+)
 
 
 def settle(
@@ -29,24 +33,14 @@ def settle(
     fits_size = settings.scaling == "rank"
     own_sizes = [plain.chip_size] * len(collections)
     if fits_size and settings.chip_size is None:
-        own_sizes = [fit_chip_size(chips, plain) for chips in collections]
-        plain = plain.model_copy(update={"chip_size": own_sizes[0]})
-        if plain.chip_size != USUAL_CHIP_SIZE:
-            kind = "large" if plain.chip_size > USUAL_CHIP_SIZE else "small"
-            note(f"{collections[0].origin}: the targets are {kind}, so the chip size is {plain.chip_size} pixels.")
+        plain, own_sizes = _fitted(collections, len(working) or 1, plain, note)
     seen = [
         find_shadow(chips, size) if given == "auto" else given
         for chips, size, given in zip(collections, own_sizes, stated, strict=True)
     ]
-    # With no clear shadow, a collection keeps its place among the others, unless it fits the first far better turned.
-    usual: Shadow = "up"
-    shadows = seen
-    if clear := [(chips, shadow) for chips, shadow in zip(collections, seen, strict=True) if shadow]:
-        usual = clear[0][1]
-        shadows = [
-            shadow or match_shadow(chips, *clear[0], plain.chip_size)
-            for chips, shadow in zip(collections, seen, strict=True)
-        ]
+    shadows = with_matched_shadows(working, source, seen, plain.chip_size)
+    # With no direction of its own, a collection keeps its place among the others: it turns only if the first does.
+    usual: Shadow = next((shadow for shadow in seen if shadow is not None), "up")
     visible = [_visible(working, plain, note)] * len(working) + [_visible([one], plain, note) for one in source]
 
     preparations: list[Preparation] = []
@@ -69,6 +63,24 @@ def settle(
             note(f"{chips.origin}: scaled by {zoom:.2f} to match. --source-spacing overrides this.")
         preparations.append(preparation)
     return preparations
+
+
+def decisions(notes: Sequence[str]) -> list[tuple[str, ...]]:
+    """The sizes and turns that `settle` reported, less the paths. A checkpoint keeps no other record of them."""
+    return [found.groups() for found in map(_DECISION.search, notes) if found]
+
+
+def _fitted(
+    collections: Sequence[Chips], deciding: int, plain: Preparation, note: Callable[[str], None]
+) -> tuple[Preparation, list[int]]:
+    """The crop of the largest among the first few collections that shows targets, and each collection's own."""
+    sizes = [fit_chip_size(chips, plain) for chips in collections]
+    found = [(chips, size) for chips, size in zip(collections[:deciding], sizes, strict=False) if size]
+    chips, size = max(found, key=lambda pair: len(pair[0]), default=(collections[0], USUAL_CHIP_SIZE))
+    if size != USUAL_CHIP_SIZE:
+        kind = "large" if size > USUAL_CHIP_SIZE else "small"
+        note(f"{chips.origin}: the targets are {kind}, so the chip size is {size} pixels.")
+    return plain.model_copy(update={"chip_size": size}), [own or size for own in sizes]
 
 
 def _visible(domain: Sequence[Chips], preparation: Preparation, note: Callable[[str], None]) -> tuple[int, int] | None:

@@ -18,25 +18,36 @@ _USUAL_WIDTH = 7.2
 _TOLERATED = 1.4
 _MOST, _FITS_THE_SMALLEST = 0.75, 1.3
 _DENSE = 0.1
+_FEWEST_DENSE = 130
+"""A target has about 300 dense samples, and bare clutter under 100 at the usual size."""
 _ZOOM_STEP = 1.15
 _NEAR_THE_END = _ZOOM_STEP**4.5
 _CLEARLY_BETTER = 1.05
 
 
-def fit_chip_size(chips: Chips, preparation: Preparation) -> int:
-    """Another chip size, if these targets fill far more of the crop than is usual, or far less."""
+def fit_chip_size(chips: Chips, preparation: Preparation) -> int | None:
+    """The chip size for these targets: another, if they fill far more of the crop than is usual, or far less.
+
+    None if nearly all the chips are bare clutter.
+    """
     sample = chips.in_content_order().images[:48]
-    size, tolerated = preparation.chip_size, _TOLERATED
-    most = max(size, *(min(image.shape) for image in sample))
+
+    def widths_at(size: int) -> torch.Tensor:
+        return _widths(prepare(sample, _sized(preparation, size)))
+
     # In a crop that is too large, clutter passes for part of a small target. So those are sought in the smallest.
-    widths = _widths(prepare(sample, _sized(preparation, SMALLEST_CHIP_SIZE)))
+    widths = widths_at(SMALLEST_CHIP_SIZE)
     if len(widths) > _MOST * len(sample) and widths.quantile(_MOST) < _FITS_THE_SMALLEST:
         return SMALLEST_CHIP_SIZE
+    size, tolerated = preparation.chip_size, _TOLERATED
+    largest = max(size, *(min(image.shape) for image in sample))
     for _ in range(4):  # A target that overflows the crop looks smaller than it is.
-        widths = _widths(prepare(sample, _sized(preparation, size)))
-        if not len(widths) or widths.median() < tolerated:
+        widths = widths_at(size)
+        if len(widths) < (1 - _MOST) * len(sample):
+            return None
+        if widths.median() < tolerated:
             break
-        size, tolerated = _sized(preparation, min(size * widths.median().item(), most)).chip_size, 1.1
+        size, tolerated = _sized(preparation, min(size * widths.median().item(), largest)).chip_size, 1.1
     return size
 
 
@@ -71,9 +82,9 @@ def _sized(preparation: Preparation, size: float) -> Preparation:
 
 
 def _widths(images: torch.Tensor) -> torch.Tensor:
-    """The median distance of dense bright returns from their middle, over the usual, for each chip that has any."""
+    """The median distance of dense bright returns from their middle, over the usual, for each chip with a target."""
     weights = (blur(images[:, 0].relu(), 2.0) > _DENSE).flatten(1).float()
-    weights = weights[weights.sum(1) > 0]
+    weights = weights[weights.sum(1) >= _FEWEST_DENSE]
     weights = weights / weights.sum(1, keepdim=True)
     places = torch.cartesian_prod(torch.arange(SIDE), torch.arange(SIDE)).float()
     distances, order = torch.cdist(weights @ places, places).sort(1)

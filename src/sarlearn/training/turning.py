@@ -1,4 +1,8 @@
-"""The look direction of a collection that has too few chips for its shadows to show it."""
+"""The look direction of a domain that has too few chips for its shadows to show it."""
+
+from collections.abc import Sequence
+
+import torch
 
 from sarlearn.chips.collection import Chips
 from sarlearn.chips.preparing import QUARTER_TURNS, Preparation, prepare
@@ -7,24 +11,41 @@ from sarlearn.similarity.neighbours import correlate
 from sarlearn.similarity.poses import PoseCoder
 
 _FEW = 32
+_LIKE_A_TARGET = 0.4
+"""In correlation. Clutter stays under this at every turn, and its best turn is luck."""
 _CLEARLY_BETTER = 0.03
-"""In correlation. The right turn gains about a tenth."""
+"""The right turn gains about a tenth."""
 
 
-def match_shadow(chips: Chips, others: Chips, theirs: Shadow, chip_size: int) -> Shadow | None:
-    """The side of these few chips' shadows, if turning them clearly improves their match with the others."""
-    if len(chips) >= _FEW:
+def with_matched_shadows(
+    working: Sequence[Chips], source: Sequence[Chips], seen: Sequence[Shadow | None], chip_size: int
+) -> list[Shadow | None]:
+    """The shadows `seen` in each collection, with gaps filled from the fit to the first collection that has one."""
+    clear = next(((chips, shadow) for chips, shadow in zip([*working, *source], seen, strict=True) if shadow), None)
+    if clear is None:
+        return list(seen)
+    own, others = list(seen[: len(working)]), seen[len(working) :]
+    # The working collections get one answer, or labels could be turned against the chips that they stand for.
+    if not any(own):
+        own = [_match(working, *clear, chip_size)] * len(working)
+    return own + [shadow or _match([chips], *clear, chip_size) for chips, shadow in zip(source, others, strict=True)]
+
+
+def _match(collections: Sequence[Chips], others: Chips, theirs: Shadow, chip_size: int) -> Shadow | None:
+    """The side of the small collections' shadows, if turning them clearly improves their match with the others."""
+    sample = Chips.join([chips for chips in collections if len(chips) < _FEW]).in_content_order().images
+    if not sample:
         return None
 
     def looking(shadow: Shadow) -> Preparation:
         return Preparation(chip_size=chip_size, scaling="rank", shadow=shadow)
 
     reference = prepare(others.in_content_order().images[:192], looking(theirs))
-    coder = PoseCoder().fit(reference)
-    sample, templates = chips.in_content_order().images, coder.templates(reference)
-    fits = {
-        shadow: correlate(coder.queries(prepare(sample, looking(shadow))), templates).amax(1).mean().item()
-        for shadow in QUARTER_TURNS
-    }
-    best = max(fits, key=fits.__getitem__)
-    return best if fits[best] > fits[theirs] + _CLEARLY_BETTER else None
+    coder, sides = PoseCoder().fit(reference), list(QUARTER_TURNS)
+    templates = coder.templates(reference)
+    fits = torch.stack([correlate(coder.queries(prepare(sample, looking(side))), templates).amax(1) for side in sides])
+    fits = fits[:, fits.amax(0) > _LIKE_A_TARGET]
+    if not fits.numel():
+        return None
+    gains = fits.mean(1) - fits[sides.index(theirs)].mean()
+    return sides[int(gains.argmax())] if gains.max() > _CLEARLY_BETTER * (1 + 1 / fits.shape[1]) else None
