@@ -89,3 +89,14 @@ def test_known_chips_that_no_label_reaches_count_towards_the_threshold(real_data
     model = sarlearn.train(labeled=labeled, unlabeled=chips.select(range(500, 800)), **QUICK)
     assert len(model.evidence.set_aside()) > 60
     assert evaluate(model, chips.select(range(1000, 1500))).known_kept > 0.82
+
+
+@pytest.mark.real_data
+def test_strangers_that_were_labelled_unknown_never_count_towards_the_threshold(real_data):
+    chips = sarlearn.read_chips(real_data / "mstar/17_DEG").in_content_order()
+    labels, strangers = np.array(chips.labels), chips.classes[-2:]
+    pool = chips.select([*range(500, 800), *np.flatnonzero(np.isin(labels, strangers))[:400]])
+    counts = {name: 20 if name in strangers else 3 for name in chips.classes}
+    labeled = chips.select(np.concatenate([np.flatnonzero(labels == name)[:n] for name, n in counts.items()]))
+    model = sarlearn.train(labeled=labeled.renamed(dict.fromkeys(strangers, "unknown")), unlabeled=pool, **QUICK)
+    assert evaluate(model, chips.select(range(2200, 2700))).unknown_rejected > 0.9

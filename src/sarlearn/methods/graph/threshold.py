@@ -14,6 +14,8 @@ from sarlearn.similarity.neighbours import without_self
 
 _MOST_CHIPS = 1000
 _MOST_CHECKS = 100
+_NEAR_A_STRANGER = 0.1
+"""A chip whose walks end this often at the label `unknown` is set aside for a reason."""
 _TOO_CLOSE = 0.025
 """Chips of one pass are more alike than later chips will be, so this share of a class is skipped."""
 _CLUTTER_CHIPS = 32
@@ -59,6 +61,7 @@ def _unreached(found: Findings, accepted: int) -> Tensor:
         return aside[:0]
     support = links.support_when_left_out(checks, found.from_source.double().cpu().numpy(), source_labels)
     missed = int((~PseudoLabels.from_support(support, aside.device).accepted).sum())
+    aside = aside[torch.from_numpy(links.ends[:, -1] < _NEAR_A_STRANGER).to(aside.device)[aside - found.sources]]
     # The low end of the exact interval, since every chip too many here lets real strangers through.
     share = betaincinv(missed, len(checks) - missed + 1, 0.025) if missed else 0
     return aside[torch.randperm(len(aside), device=aside.device)[: round(accepted * share / (1 - share))]]
