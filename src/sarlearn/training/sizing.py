@@ -53,11 +53,10 @@ def fit_chip_size(chips: Chips, preparation: Preparation) -> int | None:
 
 def match_chip_size(chips: Chips, own: Preparation, others: Chips, theirs: Preparation) -> int:
     """The chip size at which these chips best match the others, if that is clearly better than their own."""
-    sample = chips.in_content_order().images[:48]
     if len(others) < 2:
         return own.chip_size
-    reference = prepare(others.in_content_order().images[:192], theirs)
-    coder = PoseCoder().fit(reference)
+    sample = chips.in_content_order().images[:48]
+    reference, coder = reference_sample(others, theirs)
     queries = coder.queries(reference)
 
     @cache
@@ -75,6 +74,12 @@ def match_chip_size(chips: Chips, own: Preparation, others: Chips, theirs: Prepa
     # Among few chips, some size fits better by luck.
     needed = max(_CLEARLY_BETTER, 1 + 1 / min(len(sample), len(reference)))
     return best if fit(best) > needed * fit(own.chip_size) else own.chip_size
+
+
+def reference_sample(chips: Chips, preparation: Preparation) -> tuple[torch.Tensor, PoseCoder]:
+    """Some of these chips, prepared, and a coder with which to match others against them."""
+    images = prepare(chips.in_content_order().images[:192], preparation)
+    return images, PoseCoder().fit(images)
 
 
 def _sized(preparation: Preparation, size: float) -> Preparation:

@@ -8,7 +8,7 @@ from sarlearn.chips.collection import Chips
 from sarlearn.chips.preparing import QUARTER_TURNS, Preparation, prepare
 from sarlearn.settings import Shadow
 from sarlearn.similarity.neighbours import correlate
-from sarlearn.similarity.poses import PoseCoder
+from sarlearn.training.sizing import reference_sample
 
 _FEW = 32
 _LIKE_A_TARGET = 0.4
@@ -40,9 +40,8 @@ def _match(collections: Sequence[Chips], others: Chips, theirs: Shadow, chip_siz
     def looking(shadow: Shadow) -> Preparation:
         return Preparation(chip_size=chip_size, scaling="rank", shadow=shadow)
 
-    reference = prepare(others.in_content_order().images[:192], looking(theirs))
-    coder, sides = PoseCoder().fit(reference), list(QUARTER_TURNS)
-    templates = coder.templates(reference)
+    reference, coder = reference_sample(others, looking(theirs))
+    templates, sides = coder.templates(reference), list(QUARTER_TURNS)
     fits = torch.stack([correlate(coder.queries(prepare(sample, looking(side))), templates).amax(1) for side in sides])
     fits = fits[:, fits.amax(0) > _LIKE_A_TARGET]
     if not fits.numel():

@@ -5,6 +5,7 @@ import torch
 from torch.nn import functional
 
 from sarlearn.methods.graph.labelling import ChipGraph
+from sarlearn.methods.graph.links import Links
 from sarlearn.methods.graph.pseudo_labels import PseudoLabels
 from sarlearn.methods.graph.spreading import Array
 from sarlearn.model.template_judge import usual_match, weigh
@@ -27,9 +28,7 @@ def source_doubt(graph: ChipGraph) -> float:
 
 def held_out_temperature(graph: ChipGraph, firm: Array) -> float:
     """How far to soften the logits, from how well each label is predicted when it is hidden from the graph."""
-    labels = np.where(firm[:, :-1].any(1), firm.argmax(1), -1)
-    replaceable = np.bincount(np.r_[labels[labels >= 0], graph.voter_labels], minlength=graph.classes) > 1
-    checks = np.flatnonzero((labels >= 0) & replaceable[labels])
+    labels, checks = firm.argmax(1), Links(*graph.links, firm).replaceable(graph.voter_labels)
     if not len(checks) or graph.scores.shape[1] == 0:
         return 1.0
     checks = checks[np.argsort(labels[checks], kind="stable")]

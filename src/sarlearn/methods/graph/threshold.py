@@ -31,13 +31,13 @@ def known_scores(judge: TemplateJudge, found: Findings, images: Tensor) -> Tenso
         scores = _held_out_scores(judge, found, images, working, _unreached(found, int(working.sum())))
     else:
         # Source chips are closer to each other than another domain's will be. They tell only where its scores start.
-        scores = _held_out_scores(judge, found, images, source, torch.zeros(0, dtype=torch.long)).median()[None]
+        scores = _held_out_scores(judge, found, images, source).median()[None]
     return torch.cat([scores, torch.maximum(scores.max(), _clutter_score(judge) - _CLUTTER_MARGIN)[None]])
 
 
-def _held_out_scores(judge: TemplateJudge, found: Findings, images: Tensor, chosen: Tensor, more: Tensor) -> Tensor:
+def _held_out_scores(judge: TemplateJudge, found: Findings, images: Tensor, chosen: Tensor, *more: Tensor) -> Tensor:
     """Each chip is judged without itself and its very nearest templates."""
-    chips = torch.cat([chosen.nonzero()[:, 0], more.to(chosen.device)])
+    chips = torch.cat([chosen.nonzero()[:, 0], *more])
     chips = chips[torch.randperm(len(chips), device=chips.device)[:_MOST_CHIPS]]
     own = torch.full_like(chosen, -1, dtype=torch.long)
     own[found.bank] = torch.arange(len(found.bank), device=own.device)
