@@ -64,6 +64,7 @@ class ClutterParameters(_Frozen):
     speck_blur: float = _of(2.0, "Deviation, in samples, of the blur that finds lone specks.")
     speck_level: float = _of(0.03, "A speck whose blurred brightness is under this is dropped.")
     dark_share: float = _of(0.35, "Share of the chip that counts as dark.")
+    shadow_room: float = _of(2.0, "A chip with no more than this many times a target's pixels has no shadow.")
     shadow_blur: float = _of(1.7, "Deviation, in samples, of the blur that turns dark pixels into a shadow.")
     shadow_density: float = _of(0.55, "Share of dark pixels at which a shadow starts.")
     shadow_depth: float = _of(0.3, "How far below zero a full shadow lies.")
@@ -85,6 +86,7 @@ class TemplateParameters(_Frozen):
     largest_turn: int = _of(24, "Degrees each way that a template is turned.")
     turn_step: int = _of(8, "Degrees between turns.")
     shift: int = _of(2, "Samples each way that a query is shifted.")
+    shifts: int = _of(17, "How many of those shifts are tried, from the smallest.")
     shadow_window: tuple[int, int, int, int] = _of((8, 8, 24, 2), "Top, left, samples and stride of the shadow's part.")
     detail_window: tuple[int, int, int, int] = _of((15, 12, 40, 1), "The same, of the bright returns' part.")
     lengths: tuple[int, int] = _of((32, 224), "Principal components kept of each part.")
@@ -93,10 +95,11 @@ class TemplateParameters(_Frozen):
     contrast_blur: float = _of(1.5, "Deviation of the window in which local contrast is normalised.")
     contrast_share: float = _of(0.8, "Share of the local mean that is subtracted.")
     contrast_floor: float = _of(0.06, "Local contrast under this is not amplified.")
-    basis_chips: int = _of(1500, "Randomly posed chips from which the components are taken.")
+    basis_chips: int = _of(1000, "Randomly posed chips from which the components are taken.")
+    faint_share: float = _of(0.75, "A chip with under this share of a bright one's brightness is rarely among them.")
     coarse_length: int = _of(96, "Components by which candidates are picked.")
     graph_candidates: int = _of(128, "Candidates that are matched in full, for each chip of the graph.")
-    candidates: int = _of(96, "The same, among a model's templates.")
+    candidates: int = _of(64, "The same, among a model's templates.")
     candidate_turns: int = _of(3, "Turns at which a candidate is matched in full.")
 
 
@@ -127,7 +130,10 @@ class GraphParameters(_Frozen):
     one_way_weight: float = _of(0.05, "Weight of an edge that only one end chose.")
     leak: float = _of(0.02, "The odds that a walk stops at each step, over the labelled share of the chips.")
     reject_below: float = _of(0.5, "A pool chip with an in-class score under this is rejected.")
-    false_discoveries: float = _of(0.35, "Rejected chips count as out-of-class if at most this share may be known.")
+    unreached_share: float = _of(0.05, "So it is if at most this share of held-out labels has less lift.")
+    unreached_excess: float = _of(1.5, "That holds only if this many times that share of the pool has less.")
+    lone_share: float = _of(0.5, "The most accepted chips, as a share, that may be as lone as an out-of-class one.")
+    least_lift: float = _of(0.2, "A rejected chip with less lift than this is out-of-class anyway.")
     sharpening: float = _of(4.0, "Power of the class scores that gives pseudo-labels.")
     share_sharpening: float = _of(8.0, "The same power, while stated class shares are fitted.")
     share_pull: float = _of(0.9, "How far stated shares are followed. Below 1, since they are rarely exact.")
@@ -203,6 +209,10 @@ class HeadParameters(_Frozen):
     network_weight: float = _of(0.5, "Weight of the network's logits beside the templates'.")
     label_smoothing: float = _of(0.1, "Label smoothing of the network's targets.")
     range_stretch: float = _of(1.4, "The network's chips are stretched up to this ratio in range, as by depression.")
+    retry_quantile: float = _of(0.95, "Quantile of known chips' unknown scores above which a chip is also stretched.")
+    retry_stretches: tuple[float, ...] = _of((0.8, 1.2, 1.4), "Those ratios in range, as at other depression angles.")
+    network_from_error: float = _of(0.02, "Share of held-out chips that templates miss, from which a network pays.")
+    network_steps: int = _of(600, "Its steps, unless `steps` is given.")
     caution: float = _of(6.0, "Power of the in-class score by which a chip is drawn for the network.")
     source_weight: float = _of(0.5, "Weight of a class's source chips together, against its other chips together.")
     lowest_temperature: float = _of(0.75, "The sharpest calibration.")
@@ -210,7 +220,7 @@ class HeadParameters(_Frozen):
     unchecked_temperature: float = _of(3.0, "The temperature with one label per class and few other chips.")
     dense_class: int = _of(120, "Chips per label from which that temperature is 1.")
     least_smoothing: float = _of(0.03, "The least probability smoothing, with source labels only.")
-    source_smoothing: float = _of(0.08, "That of propagation, whose confidence also fades, if nothing checks a source.")
+    source_smoothing: float = _of(0.08, "That of propagation, if nothing checks a source.")
     unchecked_smoothing: float = _of(0.15, "Probability smoothing when nothing is known of the working domain.")
     clutter_similarity: float = _of(0.08, "A rejected chip that matches within this of speckle's median is clutter.")
     too_close: float = _of(
@@ -218,9 +228,7 @@ class HeadParameters(_Frozen):
     )
     poor_match_quantile: float = _of(0.1, "A source chip under this quantile of the pool's matches has no like there.")
     layout_quantile: float = _of(0.02, "Share of the known chips whose layout of returns and shadow counts as unusual.")
-    layout_weight: float = _of(1.0, "Unknown score per unit of Dice coefficient by which a layout falls short.")
-    largest_stretch: float = _of(1.35, "Chips are stretched up to this ratio each way, to fit how confidence fades.")
-    fading_starts: tuple[float, ...] = _of((0.5, 0.7, 0.9), "Quantiles of known chips' scores from which it may fade.")
+    layout_weight: float = _of(2.0, "Unknown score per unit of Dice coefficient by which a layout falls short.")
     clutter_margin: float = _of(0.12, "Nearly all clutter scores within this of speckle's median unknown score.")
 
 
@@ -231,6 +239,32 @@ class EstimateParameters(_Frozen):
     label_power: float = _of(1.0, "The odds of skill against error grow as this power of the labels per class.")
     propagation_power: float = _of(3.0, "What propagation over a pool may add to that power: the interval's high end.")
     network_gain: float = _of(1.6, "Their ratio with and without the network, which cannot hold a label out.")
+
+
+class SceneParameters(_Frozen):
+    """Finding targets in scenes. Lengths are in pixels at the detector's scale."""
+
+    white_quantile: float = _of(0.9995, "The quantile of a scene's amplitudes that a detector sees as white.")
+    least_white: float = _of(8.0, "White is at least this many times the clutter, so that an empty sea stays dark.")
+    cfar_sizes: tuple[int, ...] = _of((48, 160), "The sides of the squares that CFAR seeks targets in, with no run.")
+    cfar_deviations: float = _of(4.5, "Deviations above the clutter about it at which a candidate scores a half.")
+    cfar_outline: float = _of(2.5, "Deviations above it at which a pixel belongs to a candidate.")
+    width: int = _of(32, "Channels of the network's finest layers.")
+    steps: int = _of(4000, "Its optimiser steps, unless `steps` is given.")
+    crops: int = _of(8, "Crops in a step.")
+    crop_side: int = _of(192, "Their side.")
+    learning_rate: float = _of(4e-3, "The highest learning rate.")
+    target_share: float = _of(0.6, "Share of the crops that are placed on a target.")
+    largest_zoom: float = _of(1.6, "Crops are enlarged or shrunk by up to this ratio.")
+    heat_spread: float = _of(0.15, "Deviation of a target's peak, as a share of its box.")
+    box_weight: float = _of(2.0, "Weight of the boxes' loss beside the peaks'.")
+    pool_from: float = _of(0.4, "Share of the steps after which the pool gets pseudo-labels.")
+    pool_share: float = _of(0.5, "The pool's share of the crops, with one annotated target.")
+    pool_targets: int = _of(100, "Annotated targets at which that share is halved.")
+    pseudo_label_scores: tuple[float, float] = _of((0.04, 0.5), "A pool's detection between these is left open.")
+    even_heat: float = _of(0.33, "The height of a peak whose score is a half.")
+    score_slope: float = _of(2.5, "Log-odds of the score per unit of the peak's.")
+    usual_targets: tuple[float, float] = _of((14, 56), "Scenes are scaled until the median box's length lies between.")
 
 
 class Parameters(_Frozen):
@@ -246,3 +280,4 @@ class Parameters(_Frozen):
     weighing: WeighingParameters = WeighingParameters()
     head: HeadParameters = HeadParameters()
     estimate: EstimateParameters = EstimateParameters()
+    scenes: SceneParameters = SceneParameters()

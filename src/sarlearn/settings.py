@@ -96,6 +96,9 @@ class Settings(BaseModel):
 
 
 class GraphSettings(Settings):
+    """The default method's. `steps=None` trains a network only where held-out chips show that it pays."""
+
+    steps: Steps = None
     representation: tuple[RepresentationName, ...] | None = Field(
         default=None, min_length=1, description="Weigh only these representations, as in texture,shape."
     )

@@ -9,7 +9,7 @@ import pytest
 import torch
 from distributed import LocalCluster
 
-from sarlearn.benchmarks import cluster as clusters
+from sarlearn._runtime import cluster as clusters
 
 OPTIONS = ("--method", "supervised")
 
@@ -58,14 +58,13 @@ def test_a_cluster_with_no_workers_says_so_and_goes_on_when_one_comes(monkeypatc
     loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "protocol": "tcp"}
     notes, threads = [], []
     monkeypatch.setattr(clusters, "_SECONDS_BETWEEN_CHECKS", 0.05)
-    monkeypatch.setattr(clusters, "do", str.upper)
     monkeypatch.setattr(torch, "set_num_threads", threads.append)
     monkeypatch.setenv("OMP_NUM_THREADS", "4")
     with LocalCluster(n_workers=0, processes=False, **loopback) as cluster:
         monkeypatch.setattr(clusters.Reporter, "note", lambda _, text: (notes.append(text), cluster.scale(1)))
-        assert sorted(clusters.Cluster(scheduler=cluster.scheduler_address)(["a", "b"])) == ["A", "B"]
+        assert sorted(clusters.Cluster(scheduler=cluster.scheduler_address).map(max, "ad", "cpu")) == [("a", "cpu"), ("d", "d")]
     assert len(notes) == 1
-    assert "no workers, and 2 runs wait" in notes[0]
+    assert "no workers, and 2 jobs wait" in notes[0]
     assert threads == [4, 4]
 
 

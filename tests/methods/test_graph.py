@@ -213,3 +213,11 @@ def test_class_shares_can_be_typed(source, pool):
 def test_simulated_to_measured(real_data):
     pool = real_data / "sample-measured"
     assert evaluate(sarlearn.train(real_data / "simulated/complex", unlabeled=pool, **QUICK), pool).accuracy > 0.97
+
+
+def test_a_network_is_trained_only_where_templates_miss_or_the_user_asks(chains):
+    few = {"head": {"network_steps": 3}}
+    given = {"labeled": chains.select(range(0, 160, 10)), "parameters": few, "quiet": True}
+    assert sarlearn.train(**given, unlabeled=chains).record.steps == 0
+    assert sarlearn.train(**given, unlabeled=chains, steps=2).record.steps == 2
+    assert sarlearn.train(source=given.pop("labeled"), **given).record.steps == 3

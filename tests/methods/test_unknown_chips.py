@@ -6,9 +6,7 @@ from scipy import ndimage
 
 import sarlearn
 from sarlearn import Chips, evaluate, simulate_chips
-from sarlearn.graph.pseudo_labels import discoveries
 from sarlearn.methods.open_set import conformal_quantiles
-from sarlearn.parameters import GraphParameters
 
 QUICK = {"network": "none", "representation": "templates", "quiet": True, "device": "cpu"}
 POSES = 80
@@ -58,6 +56,19 @@ def test_a_class_that_is_only_in_the_pool_is_flagged(collection, later):
     assert result.unknown_rejected > 0.9
 
 
+def test_one_label_per_class_is_enough_to_flag_a_class_that_is_only_in_a_dense_pool(later):
+    dense = simulate_chips(120, 4, "clean", seed=3)
+    result = evaluate(sarlearn.train(labeled=dense.select([60, 180, 300]), unlabeled=dense, **QUICK), later)
+    assert result.known_kept > 0.85
+    assert result.unknown_rejected > 0.8
+
+
+def test_chips_that_are_shrunk_in_range_keep_their_class(model, later):
+    chips = of_known_classes(later)
+    shrunk = Chips([ndimage.zoom(image, (0.72, 1), order=1) for image in chips.images], chips.labels)
+    assert evaluate(model, shrunk).accuracy > 0.95
+
+
 def test_clutter_in_the_pool_never_counts_as_known(collection, later):
     pool = Chips.join([of_known_classes(collection), speckle(200, 1)])
     model = sarlearn.train(labeled=labels_from(collection, 1), unlabeled=pool, **QUICK)
@@ -85,10 +96,3 @@ def test_the_threshold_keeps_its_share_of_new_scores(count):
     samples = np.random.default_rng(0).random((500, count))
     thresholds = [conformal_quantiles(sample, np.ones(count), ceiling=1)[950] for sample in samples]
     assert np.mean(thresholds) == pytest.approx(0.95, abs=0.007)
-
-
-def test_low_scores_are_discoveries_only_if_held_out_labels_do_not_have_them():
-    pool = np.concatenate([np.full(30, 0.2), np.full(70, 0.9)])
-    assert discoveries(pool, np.full(30, 0.9), GraphParameters()).tolist() == (pool < 0.5).tolist()
-    assert not discoveries(pool, pool[::3], GraphParameters()).any()
-    assert not discoveries(pool, np.zeros(0), GraphParameters()).any()

@@ -78,7 +78,8 @@ def test_the_plain_module_gives_the_same_probabilities(run, pool):
 def test_the_module_keeps_to_its_own_device(run):
     """The meta device takes a GPU's route, and refuses a tensor that was left on the CPU."""
     module = sarlearn.load(run, device="cpu").module.to("meta")
-    probabilities, scores = module(torch.zeros(9, 100, 130, dtype=torch.uint8, device="meta"))
+    with torch.fx.experimental._config.patch(meta_nonzero_assume_all_nonzero=True):
+        probabilities, scores = module(torch.zeros(9, 100, 130, dtype=torch.uint8, device="meta"))
     assert (probabilities.shape, scores.shape, scores.device.type) == ((9, 3), (9,), "meta")
 
 

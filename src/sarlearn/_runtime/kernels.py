@@ -28,6 +28,16 @@ def in_parts(size: int, compute: Callable[..., Tensor], *batches: Tensor) -> Ten
     return torch.cat(list(map(compute, *(batch.split(size) for batch in batches))))
 
 
+def rows_where(wanted: Tensor) -> Tensor:
+    """[rows] -> the indices of the wanted ones. The plain form has the first too, so that it is never empty."""
+    if not runs_on_cpu(wanted):
+        wanted = wanted | (torch.arange(wanted.shape[0], device=wanted.device) == 0)
+    rows = wanted.nonzero()[:, 0]
+    if torch.compiler.is_exporting():
+        torch._check(rows.shape[0] > 0)  # type: ignore[no-untyped-call]
+    return rows
+
+
 def dot_rows(rows: Tensor, others: Tensor) -> Tensor:
     """`rows @ others.T`, for [..., length] and [others, length]. `rows` should be the larger."""
     if not _is_large(rows, others.shape[0]):  # `len` would fix the batch size of an export.
@@ -44,21 +54,28 @@ def best_products(rows: Tensor, others: Tensor) -> Tensor:
     return _pointwise(others.transpose(0, 1).to(torch.float32, memory_format=torch.contiguous_format), rows).amax(2).T
 
 
-def at_ranks(images: Tensor, ranks: Tensor, largest: bool) -> Tensor:
+def at_ranks(images: Tensor, ranks: Tensor, most: float, largest: bool) -> Tensor:
     """Each image's values at these places in their sorted order, counted from the largest or the smallest.
 
-    `ranks` is [images or 1, ranks], and none is beyond the middle.
+    `ranks` is [images or 1, ranks], and none is beyond `most`.
 
-    >>> at_ranks(torch.tensor([[[3, 9], [1, 7]]]), torch.tensor([[2, 0]]), largest=True).tolist()
+    >>> at_ranks(torch.tensor([[[3, 9], [1, 7]]]), torch.tensor([[2, 0]]), most=2, largest=True).tolist()
     [[3, 9]]
     """
     ranks, pixels = ranks.expand(images.shape[0], -1), images.shape[1:].numel()
     if not runs_on_cpu(images):
-        return images.flatten(1).topk(min(pixels, pixels // 2 + 2), largest=largest).values.gather(1, ranks)
+        return images.flatten(1).topk(min(pixels, int(most) + 2), largest=largest).values.gather(1, ranks)
     values = images.detach().numpy()
     # A copy, and not of bytes, which have no vectorised sort.
     values = np.sort(values.astype(np.promote_types(values.dtype, np.int16)).reshape(len(values), -1))
     return torch.from_numpy(values).gather(1, pixels - 1 - ranks if largest else ranks).to(images.dtype)
+
+
+def places_of_largest(values: Tensor, count: int) -> Tensor:
+    """[rows, length] -> [rows, count], in no order."""
+    if not runs_on_cpu(values):
+        return values.topk(count, sorted=False).indices
+    return torch.from_numpy(np.argpartition(values.detach().numpy(), -count)[:, -count:])
 
 
 def half_steps_above(images: Tensor, knots: Tensor) -> Tensor:
@@ -68,7 +85,10 @@ def half_steps_above(images: Tensor, knots: Tensor) -> Tensor:
     [[[0.0, 1.0, 2.0, 4.0]]]
     """
     if not runs_on_cpu(images):
-        signs = ((images.float() - knot[:, None, None]).sign() for knot in knots.unbind(1))
+        # So large a gain makes a clamp of a sign, which takes ten times as long in ONNX Runtime.
+        gain = 1e20 / knots.float().abs().amax(1, keepdim=True).clamp(min=1e-15)
+        amplified = images.float() * gain[..., None]
+        signs = ((amplified - knot[:, None, None]).clamp(-1, 1) for knot in (knots * gain).unbind(1))
         return sum(signs, images.new_full((), knots.shape[1], dtype=torch.float32))
     pixels = images.detach().numpy()
     steps, passed = np.zeros(pixels.shape, np.uint8), np.empty(pixels.shape, np.bool_)

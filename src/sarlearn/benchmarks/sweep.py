@@ -2,18 +2,20 @@
 
 import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias
 
 import sarlearn
 from sarlearn._runtime.devices import choose_device
 from sarlearn._runtime.progress import Reporter
-from sarlearn.benchmarks.cluster import Cluster
+from sarlearn._runtime.cluster import Cluster
 from sarlearn.benchmarks.datasets import DataFolder, Datasets, short_digest
 from sarlearn.benchmarks.planning import Run, differences, plan_runs
 from sarlearn.benchmarks.protocols import PROTOCOLS
 from sarlearn.benchmarks.results import RESULTS, ROW, Row, read_rows, save_row, write_results
-from sarlearn.benchmarks.running import Job, do, make_split
+from sarlearn.benchmarks.running import Job, do, failed, make_split
 from sarlearn.benchmarks.tables import DOCUMENTS, in_protocol_order, write_documents
 from sarlearn.errors import SarlearnError
 from sarlearn.io.chip_files import ReadOptions
@@ -60,7 +62,7 @@ def benchmark(
     )
     if not (methods or variants):
         runs = _without_unreachable_baseline(runs, Reporter(quiet))
-    executor = Cluster(workers, scheduler) if workers or scheduler else one_by_one
+    executor = partial(_on_cluster, Cluster(workers, scheduler)) if workers or scheduler else one_by_one
     if not scheduler:  # Another machine's workers may have devices that this one lacks.
         choose_device(device)
     options: dict[str, Any] = {"device": device, "keep_models": keep_models, "skip_bad": skip_bad, "quiet": quiet}
@@ -80,6 +82,15 @@ def _without_unreachable_baseline(runs: list[Run], reporter: Reporter) -> list[R
 
 def one_by_one(jobs: Sequence[Job]) -> Iterator[Row]:
     return map(do, jobs)
+
+
+def _on_cluster(cluster: Cluster, jobs: Sequence[Job]) -> Iterator[Row]:
+    for job, result in cluster.map(_do_on, jobs, jobs[0].device):
+        yield failed(job, result) if isinstance(result, Exception) else result
+
+
+def _do_on(job: Job, device: str) -> Row:
+    return do(replace(job, device=device))
 
 
 def sweep(

@@ -16,7 +16,7 @@ def check_size(height: int, width: int, count: int = 1, unpacked: bool = True, b
     if height * width > MOST_PIXELS_IN_A_CHIP:
         raise BadChipError(
             f"at {height} x {width} pixels it is a scene, not a chip (the limit is {MOST_PIXELS_IN_A_CHIP:,} pixels, "
-            f"or {MOST_SIDE} x {MOST_SIDE}); cut chips out of it"
+            f"or {MOST_SIDE} x {MOST_SIDE}); find its targets with `sarlearn detect`, or cut chips with `sarlearn cut`"
         )
     if bands > MOST_BANDS:
         raise BadChipError(f"it has {bands} bands, and the limit is {MOST_BANDS}")

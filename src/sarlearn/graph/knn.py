@@ -5,7 +5,7 @@ probabilities of a random walk that may stop at each step.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -48,6 +48,10 @@ class KnnGraph:
         margins = self.similarities[:, :width] - self.similarities[:, : width + 1][:, -1:] + 1e-6
         weights = (margins / margins[:, :1]) ** self.parameters.edge_power
         return symmetric_edges(weights, self.neighbours[:, :width], self.parameters.one_way_weight)
+
+    def isolating(self, nodes: NDArray[np.bool_]) -> "KnnGraph":
+        """The graph in which these nodes have only themselves for neighbours."""
+        return replace(self, neighbours=np.where(nodes[:, None], np.arange(len(nodes))[:, None], self.neighbours))
 
     def leak_rate(self, labels: int) -> float:
         """The odds that a walk stops at each step. By the labelled share, so scores mean the same in any pool."""

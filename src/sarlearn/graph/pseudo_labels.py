@@ -35,17 +35,16 @@ class PseudoLabels:
         return np.column_stack([self.class_votes, np.log(gain + 1e-9), np.log(out_of_class + 1e-9)])
 
 
-def discoveries(in_class: Array, held_out: Array, parameters: GraphParameters) -> NDArray[np.bool_]:
-    """Which pool chips have in-class scores too low for a known class, going by those of held-out labels.
+def lifts(scores: Array, everywhere: Array) -> Array:
+    """[chips, classes] -> [chips], up to 1: how far each one's best score lies above that class's mean `everywhere`.
 
-    This is the Benjamini-Hochberg rule on conformal p-values. With no held-out label, nothing is discovered.
+    It is near 0 in a cluster that no label reaches, whatever the number of classes.
+
+    >>> lifts(np.array([[1.0, 0.0], [0.5, 0.5]]), everywhere=np.eye(2)).tolist()
+    [1.0, 0.0]
     """
-    cuts = np.sort(in_class)
-    pool_share = np.arange(1, len(cuts) + 1) / len(cuts)
-    p_values = (1 + np.searchsorted(np.sort(held_out), cuts, "right")) / (1 + len(held_out))
-    # Storey's estimate of the pool's known share is (1 - pool_share) / (1 - p_values).
-    reliable = p_values * (1 - pool_share) < parameters.false_discoveries * pool_share * (1 - p_values)
-    return np.asarray(in_class <= cuts[reliable & (cuts <= parameters.reject_below)].max(initial=-1))
+    usual = everywhere.mean(0)
+    return np.asarray(((scores - usual) / (1 - usual + 1e-300)).max(1))
 
 
 def lean_towards(scores: Array, shares: Array, parameters: GraphParameters) -> Array:

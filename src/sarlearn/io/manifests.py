@@ -16,6 +16,7 @@ from sarlearn.errors import Fault, SarlearnError
 from sarlearn.io.formats.side_files import band_files
 from sarlearn.io.listing import Entry, Listing
 from sarlearn.io.names import read_file_name, read_folder_names
+from sarlearn.io.tables import NOT_KNOWN, Schema, as_number, read_table
 
 SUFFIXES = (".csv", ".tsv", ".txt")
 
@@ -31,15 +32,13 @@ _COLUMNS = {
 }
 _WRITTEN = ("path", "label")
 _MANIFEST = Output.table("a manifest", _WRITTEN)
-_DELIMITERS = ",;\t|"
-_NUMBER = re.compile(r"([+-]?(?:\d+[.,]?\d*|[.,]\d+)(?:e[+-]?\d+)?)\s*(?:°|deg|m)?", re.IGNORECASE)
-_NOT_KNOWN = ("", "na", "n/a", "nan")
-_SHADOWS: dict[str, Any] = {name: name for name in ("up", "right", "down", "left")} | dict.fromkeys(_NOT_KNOWN)
+_SCHEMA = Schema(_COLUMNS, ["path"], "Start it with the line path,label and put a comma between each path and its label.")
+_SHADOWS: dict[str, Any] = {name: name for name in ("up", "right", "down", "left")} | dict.fromkeys(NOT_KNOWN)
 _STACK_INDEX = re.compile(r"(.+)#(\d{1,9})", re.DOTALL)
 
 
 def list_manifest(manifest: Path) -> Listing:
-    columns, rows, others = _read_table(manifest)
+    columns, rows, others = read_table(manifest, _SCHEMA)
     listing = Listing(is_manifest=True, labels_are_stated="label" in columns)
     if "label" not in columns and _are_one_hot(others):
         listing.class_ambiguity = (
@@ -93,7 +92,7 @@ def names_a_file(chip: str) -> bool:
 
 def read_labels(manifest: Path) -> Iterator[tuple[str, str | None, str]]:
     """Each row of a manifest that can be written again whole: its path, that chip if it is there, and its label."""
-    columns, rows, others = _read_table(manifest)
+    columns, rows, others = read_table(manifest, _SCHEMA)
     if others or columns.keys() != set(_WRITTEN):
         raise SarlearnError(
             f"{manifest} must have just the columns path and label: other columns would be lost. "
@@ -107,97 +106,15 @@ def read_labels(manifest: Path) -> Iterator[tuple[str, str | None, str]]:
             yield cells["path"], None, cells["label"]
 
 
-class _Table(NamedTuple):
-    columns: dict[str, int]
-    """The place of each column that is used."""
-    rows: list[tuple[int, dict[str, str]]]
-    """Each row's line number, and its cells in those columns."""
-    others: dict[str, list[str]]
-    """The cells of the other columns, by their headings."""
-
-
 def _are_one_hot(columns: dict[str, list[str]]) -> bool:
     flags = [cells for cells in columns.values() if set(cells) <= {"0", "1", "0.0", "1.0"}]
     return len(flags) > 1 and {sum(map(float, row)) for row in zip(*flags, strict=True)} - {0} == {1}
 
 
-def _read_table(manifest: Path) -> _Table:
-    try:
-        text = manifest.read_bytes().decode("utf-8-sig")
-    except UnicodeDecodeError:
-        raise SarlearnError(f"{manifest} is not UTF-8 text. Save it again as 'CSV UTF-8'.") from None
-    rows, header = _find_header(text, manifest)
-    columns = _columns(header)
-    for name, place in columns.items():
-        if sum(_heading(cell) == _heading(header[place]) for cell in header) > 1:
-            raise SarlearnError(f"{manifest} has two {name} columns. Remove or rename one.")
-    table = []
-    unused = {heading: place for place, heading in enumerate(header) if heading and place not in columns.values()}
-    others: dict[str, list[str]] = {heading: [] for heading in unused}
-    try:
-        for line, row in rows:
-            if not any(row) or row == header:
-                continue
-            if any(row[len(header) :]):
-                raise SarlearnError(
-                    f"Line {line} of {manifest} has more cells than the header. Put quotes around a path or "
-                    "label that contains the separator."
-                )
-            cells = {name: from_text(row[place]) if place < len(row) else "" for name, place in columns.items()}
-            if "\n" in "".join(cells.values()):
-                raise SarlearnError(f"A cell that ends on line {line} of {manifest} spans lines. Check its quotes.")
-            table.append((line, cells))
-            for heading, place in unused.items():
-                others[heading].append(row[place] if place < len(row) else "")
-    except csv.Error as error:
-        raise SarlearnError(f"{manifest} is not a valid CSV file: {error}. Check its quotes.") from None
-    return _Table(columns, table, others)
-
-
-def _find_header(text: str, manifest: Path) -> tuple[Iterator[tuple[int, list[str]]], list[str]]:
-    """The header is the first line that names a path column, and the delimiter is the one that shows it."""
-    lines = io.StringIO(text, newline=None).readlines()
-    lone = None
-    for start, line in enumerate(lines):
-        for delimiter in _DELIMITERS if len(line) < csv.field_size_limit() else "":
-            header = next(_rows([line], delimiter, 0))[1]
-            if "path" in (columns := _columns(header)):
-                found = _rows(lines[start + 1 :], delimiter, start + 1), header
-                if len(columns) > 1:
-                    return found
-                # It may be a title, such as "File", above the real header.
-                lone = lone or found
-    if lone is None:
-        first = next((line.strip() for line in lines if line.strip()), "")
-        raise SarlearnError(
-            f"{manifest} has no header row with a `path` column: its first line is {first[:80]!r}. "
-            "Start it with the line path,label and put a comma between each path and its label."
-        )
-    return lone
-
-
-def _rows(lines: list[str], delimiter: str, lines_before: int) -> Iterator[tuple[int, list[str]]]:
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-    return ((lines_before + reader.line_num, [cell.strip() for cell in row]) for row in reader)
-
-
-def _heading(cell: str) -> str:
-    return re.sub(r"\(.*\)|[\W_]", "", cell).casefold()
-
-
-def _columns(header: list[str]) -> dict[str, int]:
-    headings = [_heading(cell) for cell in header]
-    found = {name: [headings.index(each) for each in names if each in headings] for name, names in _COLUMNS.items()}
-    return {name: places[0] for name, places in found.items() if places}
-
-
 def _metadata(cells: dict[str, str], where: str) -> Metadata:
     def number(column: str) -> float | None:
-        if cells.get(column, "").casefold() in _NOT_KNOWN:
-            return None
-        match = _NUMBER.fullmatch(unicodedata.normalize("NFKC", cells[column]))
-        value = float(match[1].replace(",", ".")) if match else float("nan")
-        if not (value > 0 if column == "spacing" else abs(value) <= 720):
+        value = as_number(cells.get(column, ""))
+        if value is not None and not (value > 0 if column == "spacing" else abs(value) <= 720):
             raise SarlearnError(f"The {column} on {where} cannot be {cells[column]!r}. Give a number, or nothing.")
         return value
 

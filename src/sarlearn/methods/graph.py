@@ -51,7 +51,7 @@ class Graph(Method[GraphSettings]):
         }
 
     def fit(self, trainer: Trainer) -> Outcome:
-        task, weighing = self.task, self.settings.parameters.weighing
+        task = self.task
         with seeded(task.device, self.settings.seed, 0, 1), torch.no_grad():
             if name := next((name for name, each in self.representations.items() if each.propagates), None):
                 fit_representation(task, name, self.representations[name], self.settings)
@@ -65,7 +65,7 @@ class Graph(Method[GraphSettings]):
                     self._weigh(self.propagation, self.regression) if self.propagation else (0, 1)
                 )
                 self.kernel_head, self.kernel_scores = self.regression.head(self.sharpening * (1 - self.share))
-            if self.network is None or self.propagation is None or self.share < weighing.network_from:
+            if self.network is None or self.propagation is None or not self._network_pays(self.propagation):
                 return Outcome(snapshots={"features": reduce_features(self._features())})
             training = PseudoLabelTraining(self.propagation, self.network, self.note, self._validation_scorer())
         return trainer(training)
@@ -119,6 +119,14 @@ class Graph(Method[GraphSettings]):
         if self.propagation is None:
             return False
         return self._prior_log_odds(self.propagation) >= self.settings.parameters.weighing.decisive_log_odds
+
+    def _network_pays(self, propagation: Propagation) -> bool:
+        """It helps at poses that no template shows. Steps or a network that the user chose are always trained."""
+        settings = self.settings
+        if self.share < settings.parameters.weighing.network_from:
+            return False
+        is_chosen = settings.steps is not None or settings.network != "compact"
+        return is_chosen or propagation.error > settings.parameters.head.network_from_error
 
     def _weigh(self, propagation: Propagation, regression: Regression) -> tuple[float, float]:
         # Held-out source chips say nothing of the working domain.

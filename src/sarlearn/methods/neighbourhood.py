@@ -33,7 +33,8 @@ class Neighbourhood:
         nodes, source_labels = images[sources:], task.source.labels[:sources]
         voters = balanced_choice(source_labels, parameters.graph.voters)
         voter_templates = self.templates(images[voters]) if sources else None
-        index = representation.index(self.templates(nodes), parameters.graph.neighbours, thorough=True)
+        self._node_templates = self.templates(nodes)
+        index = representation.index(self._node_templates, parameters.graph.neighbours, thorough=True)
 
         def match(batch: Tensor) -> tuple[Tensor, ...]:
             queries = representation.queries(batch)
@@ -64,6 +65,12 @@ class Neighbourhood:
 
     def templates(self, images: Tensor) -> Tensor:
         return in_batches(lambda batch: (self.representation.templates(batch),), images)[0]
+
+    def bank(self, images: Tensor, rows: Indices) -> Tensor:
+        """The templates of these sorted rows of `images`. The nodes' are at hand."""
+        sources = len(self.graph.source_labels)
+        nodes, others = self._node_templates[rows[rows >= sources] - sources], rows[rows < sources]
+        return torch.cat([self.templates(images[others]), nodes]) if len(others) else nodes
 
     def held_out(self, graph: KnnGraph) -> tuple[HeldOut, float | None]:
         """The vote of each label's neighbours when it is held out, and the temperature that calibrates it, if any."""

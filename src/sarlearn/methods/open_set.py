@@ -1,7 +1,5 @@
 """Chips of no known class: which pool chips are such, and what the neighbour head makes of a poor match."""
 
-from itertools import product
-
 import numpy as np
 import torch
 from numpy.typing import NDArray
@@ -10,37 +8,63 @@ from torch import Tensor
 from sarlearn._runtime.batching import in_batches
 from sarlearn.graph.edges import Array, Indices
 from sarlearn.graph.knn import KnnGraph
-from sarlearn.graph.pseudo_labels import PseudoLabels, discoveries
-from sarlearn.model.heads import NeighbourHead, faded, layout_match, layout_misfit, layouts
+from sarlearn.graph.pseudo_labels import PseudoLabels, lifts
+from sarlearn.model.heads import NeighbourHead, layout_match, layout_misfit, layouts
 from sarlearn.parameters import HeadParameters, Parameters
 from sarlearn.preprocessing.preparation import Preparation
 from sarlearn.representations import Representation
 from sarlearn.representations.protocol import Matches, without_self
 from sarlearn.settings import USUAL_CHIP_SIZE
-from sarlearn.training.augmentation import stretch_at_random
 from sarlearn.training.task import balanced_choice
 
 # Sizes of random samples.
-_SPECKLE_CHIPS, _TARGET_CHIPS, _SCORED_CHIPS, _PLAIN_CHIPS, _STRETCHED_CHIPS = 32, 128, 1000, 128, 256
+_SPECKLE_CHIPS, _TARGET_CHIPS, _SCORED_CHIPS, _SOURCE_SCORED_CHIPS = 32, 128, 640, 192
 _LEVELS = 1001
-_FADING_RATES = np.linspace(0, 20, 41)
+
+
+def find_clutter(
+    labels: PseudoLabels, images: Tensor, representation: Representation, parameters: Parameters
+) -> NDArray[np.bool_]:
+    """Which rejected chips have no target."""
+    clutter = ~labels.accepted
+    if not (clutter.any() and labels.accepted.any() and representation.scaling == "rank"):
+        return np.zeros_like(clutter)
+    chips, targets = (images[torch.from_numpy(mask)] for mask in (clutter, labels.accepted))
+    clutter[~labels.accepted] = _is_clutter(chips, targets, representation, parameters)
+    return clutter
 
 
 def find_out_of_class(
-    graph: KnnGraph, labels: PseudoLabels, images: Tensor, representation: Representation, parameters: Parameters
+    graph: KnnGraph, labels: PseudoLabels, clutter: NDArray[np.bool_], parameters: Parameters
 ) -> NDArray[np.bool_]:
     """A rejected chip may only lack a label near it. It counts as known unless something shows that it is not."""
     sources = len(graph.source_labels)
-    if len(np.unique(graph.source_labels)) == labels.probabilities.shape[1]:
-        return ~labels.accepted  # The source's votes reach every chip.
-    out_of_class = ~labels.accepted & (np.pad(graph.absorption[:, -1], (sources, 0)) > labels.in_class)
-    doubtful = ~labels.accepted & ~out_of_class
-    if doubtful.any() and labels.accepted.any() and representation.scaling == "rank":
-        chips, targets = (images[torch.from_numpy(mask)] for mask in (doubtful, labels.accepted))
-        out_of_class[doubtful] = _is_clutter(chips, targets, representation, parameters)
-    tested = np.pad(~graph.labelled, (sources, 0)) & ~out_of_class
-    out_of_class[tested] = discoveries(labels.in_class[tested], graph.held_out[:, 0].max(1), graph.parameters)
+    out_of_class = ~labels.accepted & (clutter | (np.pad(graph.absorption[:, -1], (sources, 0)) > labels.in_class))
+    tested = ~out_of_class[sources:]
+    # Where labels and chips are both few, many known chips are reached by none.
+    if graph.labelled.sum() * tested.sum() / labels.probabilities.shape[1] ** 2 >= parameters.head.dense_class:
+        accepted = labels.accepted[sources:]
+        doubted = _is_unreached(graph, tested) | _is_lone(graph, accepted)[tested]
+        out_of_class[sources:][tested] = doubted & ~accepted[tested]
     return np.asarray(out_of_class)
+
+
+def _is_unreached(graph: KnnGraph, tested: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """Which of these nodes have little lift, or less than nearly all held-out labels."""
+    scores, values = graph.class_scores()[tested], graph.parameters
+    own, held_out = lifts(scores, scores), np.sort(lifts(graph.held_out[:, 0], scores))
+    conformal = held_out[: int(values.unreached_share * (len(held_out) + 1))].max(initial=0)
+    # That share of any pool falls under it. Only a clear excess shows other classes.
+    conformal *= (own < conformal).mean() > values.unreached_excess * values.unreached_share
+    return np.asarray(own < max(conformal, values.least_lift))
+
+
+def _is_lone(graph: KnnGraph, accepted: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """Which nodes match their neighbours worse than many accepted ones. The surer the labels' reach, the more."""
+    reached = PseudoLabels.from_scores(graph.held_out[:, 0], graph.parameters).accepted
+    sureness = reached.sum() / (len(reached) + graph.held_out.shape[2])
+    nearest = graph.similarities[:, :3].mean(1)
+    return np.asarray(nearest < np.quantile(nearest[accepted], graph.parameters.lone_share * sureness**2))
 
 
 def conformal_quantiles(scores: Array, weights: Array, ceiling: float) -> Array:
@@ -56,6 +80,11 @@ def conformal_quantiles(scores: Array, weights: Array, ceiling: float) -> Array:
 
 class OpenSetCalibration:
     """Fits a head to training chips that are held out of its templates, and so stand in for new known chips."""
+
+    quantiles: Array
+    """Of the unknown score of new known chips."""
+    error: float
+    """The share of them that the templates give another class; 1 if nothing is known of the working domain."""
 
     def __init__(
         self,
@@ -75,53 +104,42 @@ class OpenSetCalibration:
         self.stand_ins = working if working.any() else self.in_source
         self.has_working_domain = bool(working.any())
 
-    def fit(self, uncovered: float) -> Array:
-        """Quantiles of the unknown score of new known chips, of which `uncovered` are like no pool chip."""
-        if self.head.sees_targets:
+    def fit(self, uncovered: float) -> "OpenSetCalibration":
+        """`uncovered` is the share of new known chips that are like no pool chip."""
+        head = self.head
+        if head.sees_targets:
             targets = self.images[self._sample(self.stand_ins | self.in_source, _SCORED_CHIPS)]
-            self.head.layout, self.head.layout_floor = _usual_layout(targets, self.values)
-        quantiles = self._known_quantiles(self._sample(self.stand_ins, _SCORED_CHIPS), uncovered)
-        if self.head.sees_targets:
-            self._fit_fading(np.quantile(quantiles, self.values.fading_starts))
-        return quantiles
-
-    def _known_quantiles(self, rows: Indices, uncovered: float) -> Array:
-        """All classes count equally, so that a rare one is kept as often as a common one."""
-        head, images = self.head, self.images[rows]
-        scores = _array(head.vote(*self._held_out_matches(images, rows))[1] + head.misfit(images))
-        weights = 1 / np.bincount(self.classes[rows])[self.classes[rows]]
+            head.layout, head.layout_floor = _usual_layout(targets, self.values)
+        rows = self._sample(self.stand_ins, _SCORED_CHIPS)
+        scores, missed, weights = self._held_out(rows, uncovered)
+        self.error = float(np.average(missed, weights=weights))
         if not self.has_working_domain:
             # Another domain's chips will match less well, so the source tells only where their scores start.
-            scores, weights = np.median(scores, keepdims=True), np.ones(1)
-        elif uncovered > 0:
-            few = slice(_STRETCHED_CHIPS)
-            by_source = _array(head.vote(*self._source_matches(images[few]))[1] + head.misfit(images[few]))
-            scores = np.concatenate([scores, by_source])
-            weights = np.concatenate([_summing_to(1 - uncovered, weights), _summing_to(uncovered, weights[few])])
+            scores, weights, self.error = np.median(scores, keepdims=True), np.ones(1), 1.0
         ceiling = scores.max() + self.values.clutter_margin
         if head.sees_targets:
-            speckle = head.vote(*head.match(_speckle_like(images, self.parameters)))[1]
+            speckle = head.vote(*head.match(_speckle_like(self.images, self.parameters)))[1]
             ceiling = float(speckle.median()) - self.values.clutter_margin
-        return conformal_quantiles(scores, weights, ceiling)
+        self.quantiles = conformal_quantiles(scores, weights, ceiling)
+        head.retry_from = head.retry_from.new_tensor(np.quantile(self.quantiles, self.values.retry_quantile))
+        return self
 
-    def _fit_fading(self, starts: Array) -> None:
-        """Choose from which of these unknown scores confidence falls, and how fast, by its Brier score.
+    def _held_out(self, rows: Indices, uncovered: float) -> tuple[Array, Array, Array]:
+        """Unknown scores, misses and weights. Classes count equally, so a rare one is kept as often as a common one."""
+        images, classes = self.images[rows], self.classes[rows]
+        misfit, weights = self.head.misfit(images), 1 / np.bincount(classes)[classes]
 
-        Most of the chips are stretched, to show what becomes of those that match poorly.
-        """
-        head, ratio = self.head, self.values.largest_stretch
-        rows = np.resize(self._sample(self.stand_ins, _PLAIN_CHIPS + _STRETCHED_CHIPS), _PLAIN_CHIPS + _STRETCHED_CHIPS)
-        plain, others = self.images[rows].split([_PLAIN_CHIPS, _STRETCHED_CHIPS])
-        images = torch.cat([plain, stretch_at_random(others, ratio, ratio)])
-        logits, scores = head.vote(*self._held_out_matches(images, rows))
-        logits = logits + in_batches(lambda batch: (head.network_logits(lambda _: batch),), images)[0]
-        scores, right = scores + head.misfit(images), _array(logits.argmax(1)) == self.classes[rows]
+        def judged(matches: Matches, share: float) -> Array:
+            logits, scores = self.head.vote(*matches)
+            first = slice(len(scores))
+            missed = _array(logits.argmax(1)) != classes[first]
+            return np.stack([_array(scores + misfit[first]), missed, share * weights[first] / weights[first].sum()])
 
-        def brier_score(fading: Tensor) -> float:
-            confidence = (logits / faded(head.temperature, scores, fading)).softmax(1).amax(1)
-            return float(np.mean((_array(confidence) - right) ** 2))
-
-        head.fading = min(scores.new_tensor(list(product(starts, _FADING_RATES))), key=brier_score)
+        parts = [judged(self._held_out_matches(images, rows), 1 - uncovered)]
+        if self.has_working_domain and uncovered > 0:
+            parts.append(judged(self._source_matches(images[:_SOURCE_SCORED_CHIPS]), uncovered))
+        scores, missed, weights = np.hstack(parts)
+        return scores, missed, weights
 
     def _sample(self, among: NDArray[np.bool_], most: int) -> Indices:
         """Some of these rows, as evenly as can be over the classes, in a random order."""
@@ -182,10 +200,6 @@ def _speckle_like(images: Tensor, parameters: Parameters) -> Tensor:
     preparation = Preparation(chip_size=USUAL_CHIP_SIZE, scaling="rank", clutter=parameters.clutter)
     shape = (_SPECKLE_CHIPS, images.shape[1], preparation.window, preparation.window)
     return preparation.apply(torch.rand(shape, device=images.device))
-
-
-def _summing_to(total: float, weights: Array) -> Array:
-    return np.asarray(weights * total / weights.sum())
 
 
 def _array(values: Tensor) -> Array:

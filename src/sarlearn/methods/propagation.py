@@ -15,7 +15,7 @@ from sarlearn.graph.edges import Array
 from sarlearn.graph.pseudo_labels import PseudoLabels, lean_towards
 from sarlearn.graph.source_votes import source_disagreement
 from sarlearn.methods.neighbourhood import Neighbourhood
-from sarlearn.methods.open_set import OpenSetCalibration, find_out_of_class
+from sarlearn.methods.open_set import OpenSetCalibration, find_clutter, find_out_of_class
 from sarlearn.model.evidence import graph_tensors
 from sarlearn.model.heads import HeadRecord, NeighbourHead
 from sarlearn.networks import Network
@@ -23,7 +23,7 @@ from sarlearn.representations import Representation
 from sarlearn.settings import GraphSettings
 from sarlearn.training.augmentation import stretch_at_random
 from sarlearn.training.losses import classification_loss
-from sarlearn.training.method import NetworkMethod, Stage
+from sarlearn.training.method import NetworkMethod, Stage, one_stage
 from sarlearn.training.task import Task, balanced_choice
 
 
@@ -45,9 +45,9 @@ class Propagation:
         if self.neighbourhood.source_matches:
             self._weigh_source(*self.neighbourhood.source_matches)
         self._propagate()
-        self.out_of_class = find_out_of_class(self.graph, self.labels, self.images, representation, self.parameters)
+        self.out_of_class = self._find_out_of_class()
         self.bank = self._choose_templates()
-        self.templates = self.neighbourhood.templates(self.images[self.bank])
+        self.templates = self.neighbourhood.bank(self.images, self.bank)
         self._calibrate()
 
     def features(self) -> Tensor:
@@ -55,23 +55,40 @@ class Propagation:
 
     def head(self, network: Network | None, share: float) -> tuple[NeighbourHead, Tensor]:
         """The head, and quantiles of its unknown score for new chips of known classes."""
-        representations = {self.name: self.representation}
-        record = HeadRecord.of("neighbours", representations, share=share, has_network=network is not None)
-        head = NeighbourHead(record, representations, self.templates, network, self.parameters)
+        calibration = self.calibration
+        head = self._head(network, share, dict(calibration.head.named_buffers(recurse=False)))
+        return head, self._tensor(calibration.quantiles)
+
+    @cached_property
+    def calibration(self) -> OpenSetCalibration:
+        """That of the templates alone. A network changes no unknown score."""
         buffers = {
             "votes": self.labels.votes(self.out_of_class)[self.bank],
             "hubness": self.neighbourhood.hubness[self.bank],
             "temperature": self.temperature,
             "smoothing": self.smoothing,
         }
-        for name, values in buffers.items():
-            head.register_buffer(name, self._tensor(values))
-        head.to(self.task.device).eval()
+        head = self._head(None, 1.0, {name: self._tensor(values) for name, values in buffers.items()})
         classes, known = self.labels.probabilities.argmax(1), ~self.out_of_class
         calibration = OpenSetCalibration(
             head, self.images, classes, self.bank, known, len(self.task.source), self.parameters
         )
-        return head, self._tensor(calibration.fit(self.uncovered))
+        with seeded(self.task.device, self.settings.seed, 0, 3):
+            return calibration.fit(self.uncovered)
+
+    @property
+    def error(self) -> float:
+        """The share of held-out chips that the templates miss. Pseudo-labels confirm each other, and labels do not."""
+        missed = 1 - self.held_out.accuracy if len(self.held_out.rows) else 0
+        return self.calibration.error + missed * float(self.graph.labelled.mean())
+
+    def _head(self, network: Network | None, share: float, buffers: Mapping[str, Tensor]) -> NeighbourHead:
+        representations = {self.name: self.representation}
+        record = HeadRecord.of("neighbours", representations, share=share, has_network=network is not None)
+        head = NeighbourHead(record, representations, self.templates, network, self.parameters)
+        for name, values in buffers.items():
+            head.register_buffer(name, values)
+        return head.to(self.task.device).eval()
 
     def evidence(self) -> dict[str, Tensor]:
         return graph_tensors(self.graph) | {
@@ -95,6 +112,17 @@ class Propagation:
             scores[pool] = lean_towards(scores[pool], self.shares, self.parameters.graph)
         scores = np.vstack([np.eye(len(self.task.classes))[self.graph.source_labels], scores])
         self.labels = PseudoLabels.from_scores(scores, self.parameters.graph)
+
+    def _find_out_of_class(self) -> np.ndarray:
+        if len(np.unique(self.graph.source_labels)) == len(self.task.classes):
+            return ~self.labels.accepted  # The source's votes reach every chip.
+        clutter = find_clutter(self.labels, self.images, self.representation, self.parameters)
+        if clutter.any():  # It is cut out, with any that was accepted: its weak edges would drain the targets' walks.
+            nodes = clutter[self.sources :]
+            nodes |= (nodes[self.graph.neighbours[:, :5]].mean(1) > 0.5) & ~self.graph.labelled
+            self.graph = self.graph.isolating(nodes)
+            self._propagate()
+        return find_out_of_class(self.graph, self.labels, clutter, self.parameters)
 
     def _choose_templates(self) -> np.ndarray:
         classes, labels = len(self.task.classes), self.labels
@@ -143,6 +171,9 @@ class PseudoLabelTraining(NetworkMethod[GraphSettings]):
         weights = np.where(propagation.in_source, parameters.source_weight * working.clip(10) / source.clip(1), weights)
         self.chances = torch.from_numpy(weights / np.bincount(classes, weights)[classes].clip(1e-9)).float()
 
+    def plan(self) -> list[Stage]:
+        return [one_stage(self.settings.steps or self.settings.parameters.head.network_steps)]
+
     def begin_epoch(self, stage: Stage) -> dict[str, float]:
         draws = torch.multinomial(self.chances, self.labelled_batches.order.numel(), replacement=True)
         self.labelled_batches.deal(draws.to(self.task.device))
@@ -155,16 +186,13 @@ class PseudoLabelTraining(NetworkMethod[GraphSettings]):
 
     @cached_property
     def _template_logits(self) -> Tensor:
-        with seeded(
-            self.task.device, self.settings.seed, 0, 3
-        ):  # So that a resumed run draws what an unbroken one does.
-            head = self.propagation.head(None, 1.0)[0]
+        head = self.propagation.calibration.head
         images = self.task.view(head.scalings[0], self.task.validation_rows)
         return in_batches(lambda batch: head.vote(*head.match(batch)), images)[0]
 
     def losses(self, stage: Stage) -> dict[str, Tensor]:
         chosen = self.labelled_batches.next()
-        images = stretch_at_random(self.images[chosen], self.settings.parameters.head.range_stretch, 1)
+        images = stretch_at_random(self.images[chosen], self.settings.parameters.head.range_stretch)
         logits = self.run(self.augment(images))[1]
         return {"classification": classification_loss(logits, self.targets[chosen])}
 

@@ -8,9 +8,11 @@ from pydantic import BaseModel
 from torch import Tensor, nn
 from torch.nn import functional
 
+from sarlearn._runtime.kernels import rows_where, runs_on_cpu
 from sarlearn.networks import Network
 from sarlearn.parameters import HeadParameters, Parameters
 from sarlearn.preprocessing.preparation import Scaling
+from sarlearn.preprocessing.transforms import stretch
 from sarlearn.representations.protocol import Matches, Representation
 
 _LAYOUT_CELL = 8
@@ -95,12 +97,12 @@ class NeighbourHead(Head):
     hubness: Tensor
     """How well each template is usually matched. A match with one that matches everything says less."""
     temperature: Tensor
-    fading: Tensor
-    """The unknown score from which the temperature rises, and the rate at which its logarithm does."""
     layout: Tensor
     """[2, cells]: where known chips have their bright returns and their shadow."""
     layout_floor: Tensor
     """Nearly all known chips match that layout better than this."""
+    retry_from: Tensor
+    """The unknown score above which a chip is also matched at other stretches in range."""
 
     def __init__(
         self,
@@ -121,9 +123,25 @@ class NeighbourHead(Head):
     def forward(self, views: Views) -> tuple[Tensor, Tensor]:
         images = views(self.scalings[0])
         logits, unknown_score = self.vote(*self.match(images))
-        logits, unknown_score = logits + self.network_logits(views), unknown_score + self.misfit(images)
-        temperatures = faded(self.temperature, unknown_score, self.fading)
-        return self.smoothed((logits / temperatures).softmax(1)), unknown_score
+        unknown_score = unknown_score + self.misfit(images)
+        logits = self._over_stretches(logits, lambda chips: self.vote(*self.match(chips))[0], images, unknown_score)
+        return self.smoothed(((logits + self.network_logits(views)) / self.temperature).softmax(1)), unknown_score
+
+    def _over_stretches(
+        self, plain: Tensor, compute: Callable[[Tensor], Tensor], images: Tensor, unknown_scores: Tensor
+    ) -> Tensor:
+        """Log-weights [chips, ...]. Those of chips that match poorly are summed with those of stretched copies.
+
+        Another depression angle stretches a target in range.
+        """
+        poor, ratios = unknown_scores > self.retry_from, self.values.retry_stretches
+        if not self.sees_targets or (runs_on_cpu(poor) and not poor.any()):
+            return plain
+        rows = rows_where(poor)
+        copies = torch.stack([stretch(images[rows], ratio) for ratio in ratios], 1)
+        others = torch.unflatten(compute(copies.flatten(0, 1)), 0, (-1, len(ratios)))
+        summed = plain.index_put((rows,), torch.cat([plain[rows][:, None], others], 1).logsumexp(1))
+        return torch.where(poor.view(-1, *[1] * (plain.dim() - 1)), summed, plain)
 
     def network_logits(self, views: Views) -> Tensor:
         """[chips, classes], times their weight; or zeros [chips, 1] if there is no network."""
@@ -145,8 +163,12 @@ class NeighbourHead(Head):
         return self.network.features_and_logits(views("rank"))[0]
 
     def support(self, views: Views) -> Tensor:
+        images = views(self.scalings[0])
+        return self._over_stretches(self._support(images), self._support, images, self.forward(views)[1])
+
+    def _support(self, images: Tensor) -> Tensor:
         representation = self.members[0]
-        queries = representation.queries(views(self.scalings[0]))
+        queries = representation.queries(images)
         matched, indices = self.index.forward(queries)
         # Only the matched templates vote. The others follow, for a class that has none among them.
         similarities = (representation.similarities(queries, self.index.templates) - 2).scatter(1, indices, matched)
@@ -170,14 +192,12 @@ class NeighbourHead(Head):
 
 
 def neutral_buffers() -> dict[str, Tensor]:
-    """Those with which a neighbour head's confidence does not fade, and no layout is unusual."""
-    return {"fading": torch.zeros(2), "layout": torch.zeros(2, 1), "layout_floor": torch.zeros(())}
-
-
-def faded(temperature: Tensor, unknown_scores: Tensor, fading: Tensor) -> Tensor:
-    """[chips] -> temperatures [chips, 1]. The worse a chip matches, the less its best class says."""
-    start, rate = fading[0], fading[1]
-    return temperature * torch.exp(rate * (unknown_scores[:, None] - start).relu())
+    """Those with which a neighbour head finds no layout unusual, and stretches no chip."""
+    return {
+        "layout": torch.zeros(2, 1),
+        "layout_floor": torch.zeros(()),
+        "retry_from": torch.tensor(torch.finfo(torch.float32).max),
+    }
 
 
 def layouts(images: Tensor) -> Tensor:

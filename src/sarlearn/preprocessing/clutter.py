@@ -10,9 +10,9 @@ from typing import Literal, NamedTuple, TypeAlias
 import torch
 from torch import Tensor
 
-from sarlearn._runtime.kernels import at_ranks, half_steps_above, runs_on_cpu
+from sarlearn._runtime.kernels import at_ranks, half_steps_above, rows_where
 from sarlearn.parameters import ClutterParameters
-from sarlearn.preprocessing.blurring import blur, gaussian_taps
+from sarlearn.preprocessing.blurring import blur, sample_blurred
 from sarlearn.preprocessing.transforms import move
 from sarlearn.settings import USUAL_CHIP_SIZE
 
@@ -39,19 +39,16 @@ def find_targets(chips: Tensor, valid: Tensor, scale: float, parameters: Clutter
     planes = chips.flatten(0, 1)
     valid = valid.expand_as(chips).flatten(0, 1) if valid.dim() == 4 else valid[None]
     brightness = _grade_brightness(planes, valid, scale, parameters).view_as(chips)
-    darkness = _grade_darkness(planes, valid, parameters).view_as(chips)
+    darkness = _grade_darkness(planes, valid, scale, parameters).view_as(chips)
     return Targets(brightness, darkness, *_locate(_merged(brightness), scale, parameters))
 
 
 def shadow_scores(targets: Targets, scale: float, parameters: ClutterParameters) -> Tensor:
     """[chips, DIRECTIONS]: the share of a sector beside the target that is in shadow."""
-    darkness, device = _merged(targets.darkness), targets.rows.device
-    offsets = (torch.arange(32, device=device) - 15.5) * 3
-    down, across = (
-        gaussian_taps(centres[:, None] + offsets * scale, darkness.shape[-1], 3 * scale)
-        for centres in (targets.rows, targets.columns)
-    )
-    shadow = (2 * (down @ darkness @ across.mT) - 1).relu()
+    darkness, device = _merged(targets.darkness[..., ::2, ::2])[:, None], targets.rows.device
+    offsets = (torch.arange(16, device=device) - 7.5) * 6
+    rows, columns = ((centres[:, None] + offsets * scale) / 2 for centres in (targets.rows, targets.columns))
+    shadow = (2 * sample_blurred(darkness, rows, columns, max(0.5, 1.6 * scale)) - 1).relu()
     distances = (offsets[:, None] ** 2 + offsets**2).sqrt()
     angles = torch.arange(DIRECTIONS, device=device)[:, None, None] * (2 * math.pi / DIRECTIONS)
     cosines = (offsets * angles.sin() - offsets[:, None] * angles.cos()) / distances
@@ -63,11 +60,9 @@ def suppress_clutter(targets: Targets, scale: float, look: Look, parameters: Clu
     """[chips, bands, SIDE, SIDE] about each target, with its shadow up: bright above 0 and shadow below."""
     brightness, darkness, rows, columns = targets if look == "fixed" else _upright(targets, scale, look, parameters)
     offsets = (torch.arange(SIDE, device=rows.device) - (SIDE - 1) / 2) * parameters.sample_spacing * scale
-    down, across = (
-        gaussian_taps(centres[:, None, None] + offsets, darkness.shape[-1], max(0.5, parameters.sample_blur * scale))
-        for centres in (rows - parameters.headroom * scale, columns)
-    )
-    bright, dark = (down @ layer @ across.mT for layer in (brightness, darkness))
+    rows, columns = (centres[:, None] + offsets for centres in (rows - parameters.headroom * scale, columns))
+    sigma = max(0.5, parameters.sample_blur * scale)
+    bright, dark = (sample_blurred(layer, rows, columns, sigma) for layer in (brightness, darkness))
     # Lone specks are clutter, which repeats from chip to chip and would give the class away.
     bright = bright * (blur(bright, parameters.speck_blur) / parameters.speck_level - 1).clamp(0.0, 1.0)
     shadow = (blur(dark, parameters.shadow_blur) - parameters.shadow_density).relu() / (1 - parameters.shadow_density)
@@ -82,8 +77,7 @@ def _upright(targets: Targets, scale: float, look: Look, parameters: ClutterPara
         scores = scores * torch.where(directions % (DIRECTIONS // 4) == 0, 1.0, parameters.off_axis_weight)
         scores = scores + parameters.upright_bonus * (directions == 0)
     angles = (scores - 1e-6 * directions).argmax(1) * (2 * math.pi / DIRECTIONS)
-    # Most chips need no turn, and a recorded graph cannot ask which.
-    chosen = angles.nonzero()[:, 0] if runs_on_cpu(angles) else slice(None)
+    chosen = rows_where(angles != 0)  # Most chips need no turn.
     layers, turns = [targets.brightness, targets.darkness], angles[chosen]
     for layer in layers:
         layer[chosen] = move(layer[chosen], turns, turns.new_zeros(turns.shape[0], 2), torch.ones_like(turns), "zeros")
@@ -100,21 +94,27 @@ def _grade_brightness(planes: Tensor, valid: Tensor, scale: float, parameters: C
     # Neighbouring pixels are alike, so every other row and column gives the same knots.
     sample = torch.where(valid[:, ::2, ::2], planes[:, ::2, ::2], planes.amin((1, 2), keepdim=True))
     pixels = _counted(valid[:, ::2, ::2], parameters)
-    bright = torch.minimum(parameters.target_pixels * scale**2 / 4 + parameters.bright_share * pixels, pixels / 2)
+    target = parameters.target_pixels * scale**2 / 4
+    bright = torch.minimum(target + parameters.bright_share * pixels, pixels / 2)
+    most = target + parameters.bright_share * sample.shape[1:].numel()
     levels = torch.arange(parameters.levels, device=planes.device) / (parameters.levels - 1)
     ranks = (bright * parameters.clipped_share**levels).round().long()
     # A pixel that ties with a knot counts a half, unless it is as dark as the chip gets.
-    steps = half_steps_above(planes, at_ranks(sample, ranks, largest=True))
+    steps = half_steps_above(planes, at_ranks(sample, ranks, most, largest=True))
     return steps.sub_(steps.amin((1, 2), keepdim=True)).mul_(valid / (2 * parameters.levels))
 
 
-def _grade_darkness(planes: Tensor, valid: Tensor, parameters: ClutterParameters) -> Tensor:
+def _grade_darkness(planes: Tensor, valid: Tensor, scale: float, parameters: ClutterParameters) -> Tensor:
     stride = max(1, planes.shape[-1] // 32)
     sample, sampled = planes[:, ::stride, ::stride], valid[:, ::stride, ::stride]
     if not parameters.counts_missing:
         sample = torch.where(sampled, sample, sample.amax((1, 2), keepdim=True))
-    rank = ((parameters.dark_share * _counted(sampled, parameters)).round().long() - 1).clamp(min=0)
-    return half_steps_above(planes, at_ranks(sample, rank, largest=False)).sub_(2).mul_(valid / -2)
+    pixels, most = _counted(sampled, parameters), parameters.dark_share * sample.shape[1:].numel()
+    rank = ((parameters.dark_share * pixels).round().long() - 1).clamp(min=0)
+    # A tight box has no clutter for a shadow to fall on. Its darkest pixels are only its corners.
+    areas = pixels[..., None] * stride**2 / (parameters.target_pixels * scale**2)
+    room = (areas - parameters.shadow_room).clamp(0.0, 1.0)
+    return half_steps_above(planes, at_ranks(sample, rank, most, largest=False)).sub_(2).mul_(valid * (room / -2))
 
 
 def _counted(valid: Tensor, parameters: ClutterParameters) -> Tensor:

@@ -15,7 +15,7 @@ from sarlearn.preprocessing.clutter import SIDE
 from sarlearn.preprocessing.preparation import Preparation, locate_targets, prepare
 from sarlearn.settings import SMALLEST_CHIP_SIZE
 
-_SAMPLE = 500
+_SAMPLE = 200
 _BLOCKS_IN_A_CROP = 16
 _DEVIATIONS = 4
 _SHARE_OF_PEAK = 0.15

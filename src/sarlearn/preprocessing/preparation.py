@@ -110,8 +110,8 @@ class Preparation(BaseModel):
         if not windows.is_floating_point() or (runs_on_cpu(windows) and not windows.isnan().any()):
             return windows, valid
         missing = windows.isnan()
-        darkest = torch.where(missing, torch.finfo(torch.float32).max, windows).amin((2, 3), keepdim=True)
-        return torch.where(missing, darkest, windows), valid & ~missing
+        filled = torch.where(missing, torch.full_like(windows, torch.finfo(torch.float32).max), windows)
+        return torch.where(missing, filled.amin((2, 3), keepdim=True), windows), valid & ~missing
 
 
 def prepare(images: Sequence[Image], preparation: Preparation, device: torch.device | str = "cpu") -> Tensor:

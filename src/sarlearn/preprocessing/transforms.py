@@ -33,7 +33,8 @@ def centre_window(images: Tensor, side: int, visible: tuple[int, int] | None = N
             images = images.narrow(axis, (length - side) // 2, side)  # The same, without a copy.
             continue
         offsets = offsets % torch.full_like(offsets, 2 * seen)  # ONNX export takes no free size as a divisor.
-        images = images.index_select(axis, torch.minimum(offsets, 2 * seen - 1 - offsets) + (length - seen) // 2)
+        places = torch.minimum(offsets, 2 * seen - 1 - offsets) + (length - seen) // 2
+        images = images.transpose(axis, -2).index_select(-2, places).transpose(axis, -2)  # Whole rows copy quickest.
     return images, own[0][:, None] & own[1]
 
 
@@ -51,6 +52,13 @@ def shrink(images: Tensor, valid: Tensor, side: int) -> Tensor:
 def move(images: Tensor, angles: Tensor, shifts: Tensor, mirrors: Tensor, border: str) -> Tensor:
     """Rotate by radians, shift by (left, up) as shares of the side, and mirror where `mirrors` is -1."""
     return sample_at(images, moved_grid(images.shape[-1], angles, shifts, mirrors), border)
+
+
+def stretch(images: Tensor, ratio: float | Tensor) -> Tensor:
+    """Square images, stretched from top to bottom about their middle. Lanczos weights keep their detail."""
+    pixels = torch.arange(images.shape[-1], device=images.device) - (images.shape[-1] - 1) / 2
+    angles = math.pi * (pixels[:, None] / ratio - pixels).abs().clamp(1e-3, 2.0)
+    return 2 * angles.sin() * (angles / 2).sin() / angles**2 @ images
 
 
 def moved_grid(side: int, angles: Tensor, shifts: Tensor, mirrors: Tensor) -> Tensor:

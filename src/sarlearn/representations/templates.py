@@ -5,12 +5,14 @@ a part for the shadow, then a part for the pattern of bright returns, with the c
 """
 
 import math
+from collections.abc import Sequence
+from itertools import product
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from sarlearn._runtime.kernels import best_products, dot_rows, in_parts
+from sarlearn._runtime.kernels import best_products, dot_rows, in_parts, places_of_largest
 from sarlearn.parameters import TemplateParameters
 from sarlearn.preprocessing.blurring import blur
 from sarlearn.preprocessing.clutter import SIDE
@@ -33,12 +35,16 @@ class TemplateMatcher(Representation):
         super().__init__()
         self.values, self.roles = parameters, {}
         self.windows = parameters.shadow_window, parameters.detail_window
+        self.shifts = _shifts(parameters)
         for name, window, length in zip(("shadow", "detail"), self.windows, parameters.lengths, strict=True):
             self.register_buffer(f"{name}_basis", torch.zeros(window[2] ** 2, length))
 
     def fit(self, chips: Tensor) -> None:
         """Take the principal components of these chips in random poses, whitened a little so that detail counts."""
-        sample = chips[torch.randint(len(chips), (self.values.basis_chips,), device=chips.device)]
+        # Bare clutter keeps far less brightness than targets do, and so has little say.
+        brightness = chips.relu().flatten(1).sum(1).cpu() + 1
+        chances = (brightness / (self.values.faint_share * brightness.quantile(0.9))).clamp(max=1) ** 6
+        sample = chips[torch.multinomial(chances, self.values.basis_chips, replacement=True)]
         shift = self.values.shift / SIDE
         posed = torch.cat([move_at_random(self._layers(part), 20, shift, "zeros") for part in sample.split(64)])
         bases = (self.shadow_basis, self.detail_basis)
@@ -53,7 +59,7 @@ class TemplateMatcher(Representation):
     def queries(self, chips: Tensor) -> Tensor:
         """[chips, shifts, code]."""
         return in_parts(
-            _QUERIES_AT_ONCE, lambda layers: self._codes(*self._parts(layers, self.values.shift)), self._layers(chips)
+            _QUERIES_AT_ONCE, lambda layers: self._codes(*self._parts(layers, self.shifts)), self._layers(chips)
         )
 
     def templates(self, chips: Tensor) -> Tensor:
@@ -97,14 +103,16 @@ class TemplateMatcher(Representation):
         gain = blur(detail.square(), values.contrast_blur).add_(values.contrast_floor**2).rsqrt_()
         return torch.cat([bright - chips, gain * detail], 1)
 
-    def _parts(self, layers: Tensor, shift: int = 0) -> list[Tensor]:
+    def _parts(self, layers: Tensor, shifts: Sequence[tuple[int, int]] = ((0, 0),)) -> list[Tensor]:
         """The compared samples of each layer, as [chips, shifts, samples]."""
         parts = []
         for layer, (top, left, side, stride) in zip(layers.unbind(1), self.windows, strict=True):
-            reach = (side - 1) * stride + 1
-            around = layer[:, top - shift : top + reach + shift, left - shift : left + reach + shift]
-            squares = around.unfold(1, reach, 1).unfold(2, reach, 1)[..., ::stride, ::stride]
-            parts.append(squares.flatten(3).flatten(1, 2))
+            reach = side * stride
+            corners = ((top + down, left + across) for down, across in shifts)
+            squares = [
+                layer[:, row : row + reach : stride, column : column + reach : stride] for row, column in corners
+            ]
+            parts.append(torch.stack(squares, 1).flatten(2))
         return parts
 
     def _codes(self, shadows: Tensor, details: Tensor) -> Tensor:
@@ -112,6 +120,12 @@ class TemplateMatcher(Representation):
         share = self.values.shadow_weight
         parts = (dot_rows(shadows, self.shadow_basis.T), share), (dot_rows(details, self.detail_basis.T), 1 - share)
         return torch.cat([functional.normalize(part, dim=2, eps=1e-6) * weight**0.5 for part, weight in parts], 2)
+
+
+def _shifts(parameters: TemplateParameters) -> list[tuple[int, int]]:
+    """Down and across, the smallest first. Centring errs more in range, so down goes before across."""
+    steps = range(-parameters.shift, parameters.shift + 1)
+    return sorted(product(steps, steps), key=lambda shift: (math.hypot(*shift), abs(shift[1])))[: parameters.shifts]
 
 
 def correlate(queries: Tensor, templates: Tensor, shadow_length: int) -> Tensor:
@@ -138,9 +152,7 @@ class PoseIndex(Index):
 
     def forward(self, queries: Tensor) -> Matches:
         # The mean code at the smallest shifts forgives a small error in centring.
-        shift = self.values.shift
-        by_shift = torch.unflatten(queries[..., : self.values.coarse_length], 1, (2 * shift + 1, -1))
-        codes = by_shift[:, shift - 1 : shift + 2, shift - 1 : shift + 2].mean((1, 2))
+        codes = queries[:, :9, : self.values.coarse_length].mean(1)
         poses = in_parts(_CHIPS_AT_ONCE, self._likely_poses, codes)
         candidates = poses[..., 0] // self.coarse.shape[1]
         similarities = in_parts(_QUERIES_AT_ONCE, self._match, queries, poses).sub_(_TIE_BREAK * candidates)
@@ -162,7 +174,7 @@ class PoseIndex(Index):
     def _best(self, rough: Tensor) -> tuple[Tensor, Tensor]:
         """[templates, turns, queries] -> each query's best templates, and their rows as [queries, kept, turns]."""
         best = rough.amax(1).T.contiguous().sub_(_TIE_BREAK * torch.arange(len(rough), device=rough.device))
-        kept = best.topk(min(self.candidates, len(rough)), sorted=False).indices
+        kept = places_of_largest(best, min(self.candidates, len(rough)))
         return kept, rough.permute(2, 0, 1).gather(1, kept[..., None].expand(-1, -1, rough.shape[1]))
 
     def _match(self, queries: Tensor, poses: Tensor) -> Tensor:

@@ -2,6 +2,7 @@
 
 import math
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -83,7 +84,7 @@ class LearntTexture(_FilterEnergies):
         places = (whole if whole.any() else ~whole).nonzero()[:, 0]
         places = places[torch.randint(len(places), (self.values.patches,), device=places.device)]
         windows = images[:, 0].unfold(1, size, 2).unfold(2, size, 2)
-        patches = windows[torch.unravel_index(places, windows.shape[:3])].flatten(1)
+        patches = windows[np.unravel_index(places.cpu().numpy(), windows.shape[:3])].flatten(1)
         patches = patches - patches.mean(1, keepdim=True)
         variances, axes = torch.linalg.eigh(patches.T @ patches / len(patches))
         whitening = axes * (variances.clamp(min=0) + 0.1 * variances.mean() + 1e-8).rsqrt() @ axes.T

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from sarlearn.preprocessing.transforms import min_max, move, move_at_random, sample_at, uniform
+from sarlearn.preprocessing.transforms import min_max, move, move_at_random, stretch, uniform
 
 # The gradual adaptation paper trains on each chip and nine copies, whose noise levels are in its section 4.2.
 GAUSSIAN_DEVIATIONS = (0.1, 0.2, 0.3, 0.3, 0.4, 0.4, 0.5, 0.5, 0.6)
@@ -77,11 +77,9 @@ def vary_lightly(images: Tensor) -> Tensor:
     return move_at_random(images, _POSE_DEGREES / 4, _POSE_SHIFT / 4, "reflection")
 
 
-def stretch_at_random(images: Tensor, in_range: float, across: float) -> Tensor:
-    """[chips, bands, side, side], each stretched or shrunk about its middle by up to these ratios."""
-    limits = torch.stack([uniform(math.log(ratio), len(images), like=images) for ratio in (across, in_range)], 1)
-    matrices = functional.pad(torch.diag_embed(limits.exp()), (0, 1))
-    return sample_at(images, functional.affine_grid(matrices, list(images.shape), align_corners=False), "zeros")
+def stretch_at_random(images: Tensor, most: float) -> Tensor:
+    """[chips, bands, side, side], each stretched or shrunk in range by up to this ratio."""
+    return stretch(images, uniform(math.log(most), len(images), 1, 1, 1, like=images).exp())
 
 
 def _azimuth(images: Tensor) -> Tensor:

@@ -59,6 +59,8 @@ def assemble(
     note: Callable[[str], None],
     needs_classes: bool = True,
 ) -> Inputs:
+    for chips in (*source, *labeled, *unlabeled, *validation):
+        _ = chips.hashes  # Once, so that every part and every join of them inherits the digests.
     everything = Chips.join([*source, *labeled, *unlabeled, *validation])
     if len(everything) > limits.MOST_CHIPS:
         raise SarlearnError(f"There are {len(everything):,} chips, and a run takes {limits.MOST_CHIPS:,}. Give fewer.")

@@ -35,6 +35,10 @@ class Stage:
     epoch_steps: int
 
 
+def one_stage(steps: int) -> Stage:
+    return Stage("training", steps, max(_FEWEST_STEPS_IN_AN_EPOCH, math.ceil(steps / _EPOCHS)))
+
+
 Trainer: TypeAlias = Callable[["NetworkMethod[Any]"], Outcome]
 """Runs the gradient loop, with its progress and its checkpoints."""
 
@@ -99,8 +103,7 @@ class NetworkMethod(Method[SettingsT], nn.Module):
         return trainer(self)
 
     def plan(self) -> list[Stage]:
-        steps = self.settings.steps or 1
-        return [Stage("training", steps, max(_FEWEST_STEPS_IN_AN_EPOCH, math.ceil(steps / _EPOCHS)))]
+        return [one_stage(self.settings.steps or 1)]
 
     def begin_epoch(self, stage: Stage) -> dict[str, float]:
         """Get ready for an epoch, and return figures for the history."""

@@ -1,6 +1,8 @@
 """One reader a format. A file is known by its first bytes, and a reader is imported when its format is met."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from importlib import import_module
 from typing import BinaryIO, NamedTuple
@@ -54,32 +56,39 @@ def is_chip_file(path: str) -> bool:
     if _SUFFIXES.search(path):
         return True
     with open(path, "rb") as file:  # noqa: PTH123
-        found = _format_of(file, path)
+        found = format_of(file, path)
     return found is not None and found.name != "NPZ"  # Any archive or office document starts as that does.
 
 
 def read_file(request: Request) -> Contents:
     """The chips in a file. Raises BadChipError with the cause when it has none."""
-    try:
+    with decoding():
         if files := band_files(request.path):
             from sarlearn.io.formats.envi import read_bands
 
             name, contents = _ENVI.name, read_bands(files)
         else:
             name, contents = _read(request)
+    return contents._replace(metadata=contents.metadata._replace(format=name))
+
+
+@contextmanager
+def decoding() -> Iterator[None]:
+    """Decoders raise errors of every kind on damaged bytes. Each becomes a BadChipError."""
+    try:
+        yield
     except BadChipError:
         raise
-    except Exception as error:  # Decoders raise errors of every kind on damaged bytes.
+    except Exception as error:
         system_cause = error.strerror if isinstance(error, OSError) else None
         raise BadChipError(
             system_cause or f"it is truncated or corrupt ({str(error) or type(error).__name__})"
         ) from None
-    return contents._replace(metadata=contents.metadata._replace(format=name))
 
 
 def _read(request: Request) -> tuple[str, Contents]:
     with open(request.path, "rb") as file:  # noqa: PTH123 (a Path for each of many files is slow)
-        found = _format_of(file, request.path)
+        found = format_of(file, request.path)
         if remedy := _remedy(request.path, found):
             raise BadChipError(remedy)
         if found is None:
@@ -95,7 +104,7 @@ def _remedy(path: str, found: _Format | None) -> str | None:
     return next((text for suffixes, text in _REMEDIES if is_foreign and path.lower().endswith(suffixes)), None)
 
 
-def _format_of(file: BinaryIO, path: str) -> _Format | None:
+def format_of(file: BinaryIO, path: str) -> _Format | None:
     match = _SIGNATURES.match(file.read(32))
     file.seek(0)
     if match and match.lastindex:

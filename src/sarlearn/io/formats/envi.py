@@ -1,7 +1,7 @@
 """ENVI: raw pixels with a text header beside them. SNAP keeps one such file for each band, in a `.data` folder."""
 
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import numpy as np
 
@@ -29,9 +29,13 @@ def read_bands(files: list[Path]) -> Contents:
 def _read_file(path: Path) -> Contents:
     with gdal.open_raster(path, "ENVI") as raster:
         check_size(raster.height, raster.width, bands=raster.count)
-        pixels, header = raster.read(), raster.tags(ns="ENVI")
-        # GDAL fills the rest of a short file with zeros.
-        needed = int(header.get("header_offset", 0)) + pixels.nbytes
-        if header.get("file_compression", "0") == "0" and path.stat().st_size < needed:
-            raise BadChipError("it is truncated: it is shorter than its header says")
-        return Contents([gdal.masked(pixels, raster)], metadata=gdal.metadata_of(raster))
+        require_whole(raster)
+        return Contents([gdal.masked(raster.read(), raster)], metadata=gdal.metadata_of(raster))
+
+
+def require_whole(raster: Any) -> None:
+    """GDAL fills the rest of a short file with zeros."""
+    header, values = raster.tags(ns="ENVI"), raster.count * raster.height * raster.width
+    needed = int(header.get("header_offset", 0)) + values * np.dtype(raster.dtypes[0]).itemsize
+    if header.get("file_compression", "0") == "0" and Path(raster.name).stat().st_size < needed:
+        raise BadChipError("it is truncated: it is shorter than its header says")

@@ -1,6 +1,7 @@
 """What GDAL knows of a raster: missing pixels, band names and ground spacing. Imported only for files that have any."""
 
 import math
+import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -19,6 +20,8 @@ from sarlearn.errors import BadChipError
 from sarlearn.io.formats.complaints import complaints_of
 
 _EARTH_CENTRED = rasterio.CRS.from_epsg(4978)
+_CACHE_BYTES = 384 * 2**20
+_WARNING_FILTERS = threading.Lock()
 _TRUE_TO_SCALE = 0.005
 """A projection such as UTM stays within this of the ground, and its own round figure is kept."""
 
@@ -28,18 +31,25 @@ def open_raster(path: str | Path, driver: str) -> Iterator[Any]:
     """With one driver alone, since some of GDAL's formats point to other files or to the network."""
     _require_plain_mask(Path(f"{path}.msk"))
     # Listing the folder for each file would take a time that grows with the square of their number.
-    with rasterio.Env(GDAL_DISABLE_READDIR_ON_OPEN="TRUE"), complaints_of("rasterio"), warnings.catch_warnings():
-        warnings.simplefilter("ignore", NotGeoreferencedWarning)
-        with rasterio.open(Path(path).absolute(), driver=driver) as raster:
+    with rasterio.Env(GDAL_DISABLE_READDIR_ON_OPEN="TRUE", GDAL_CACHEMAX=_CACHE_BYTES), complaints_of("rasterio"):
+        with no_georeference_expected():
+            raster = rasterio.open(Path(path).absolute(), driver=driver)
+        with raster:
             yield raster
 
 
-def masked(pixels: Image, raster: Any) -> Image:
+@contextmanager
+def no_georeference_expected() -> Iterator[None]:
+    with _WARNING_FILTERS, warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning):
+        yield
+
+
+def masked(pixels: Image, raster: Any, window: Any = None) -> Image:
     """The raster's pixels, however they were decoded, masked where it has no data."""
-    numbers = _data_bands(raster)
+    numbers = data_bands(raster)
     if all(MaskFlags.all_valid in raster.mask_flag_enums[number - 1] for number in numbers):
         return pixels
-    missing = raster.read_masks(numbers) == 0
+    missing = raster.read_masks(numbers, window=window) == 0
     if raster.nodata is not None and pixels.dtype.kind == "c":
         missing &= pixels.imag == 0  # GDAL looks at the real part alone, which is often 0 in a valid pixel.
     if len(missing) != band_count(pixels) or pixels.ndim == 2 or raster.colorinterp[0] == ColorInterp.red:
@@ -48,7 +58,7 @@ def masked(pixels: Image, raster: Any) -> Image:
 
 
 def metadata_of(raster: Any) -> Metadata:
-    names = tuple(raster.descriptions[number - 1] for number in _data_bands(raster))
+    names = tuple(raster.descriptions[number - 1] for number in data_bands(raster))
     return Metadata(spacing=ground_spacing(raster), band_names=names if all(names) else None)
 
 
@@ -80,7 +90,7 @@ def _on_ground(raster: Any) -> tuple[float, float] | None:
     return as_spacing(*(math.dist(centre, neighbour) for neighbour in neighbours))
 
 
-def _data_bands(raster: Any) -> list[int]:
+def data_bands(raster: Any) -> list[int]:
     return [number for number, kind in enumerate(raster.colorinterp, 1) if kind != ColorInterp.alpha]
 
 

@@ -1,6 +1,7 @@
 """SICD: complex pixels and their XML description, in a NITF file."""
 
 import math
+from itertools import accumulate
 from typing import BinaryIO
 from xml.etree import ElementTree
 
@@ -15,46 +16,65 @@ from sarlearn.io.formats.contents import Contents, Request
 
 
 def read(file: BinaryIO, request: Request) -> Contents:
-    try:
-        import jbpy
-        from sarkit.sicd import PIXEL_TYPES
-    except ImportError:
-        raise BadChipError("reading SICD needs the sarkit extra: pip install sarkit") from None
+    sicd = Sicd(file)
+    check_size(sicd.rows, sicd.columns)
+    return Contents([sicd.magnitudes(slice(0, sicd.rows), slice(0, sicd.columns))], metadata=sicd.metadata())
 
-    # sarkit's NitfReader refuses all but a few SICD versions, so this uses the NITF parser beneath it.
-    with complaints_of("jbpy"):
-        nitf = jbpy.Jbp().load(file)  # type: ignore[no-untyped-call, arg-type]
 
-    def bytes_of(part: jbpy.core.BinaryPlaceholder) -> bytes:
-        file.seek(part.get_offset())
-        data = file.read(part.size)
-        if len(data) < part.size:
+class Sicd:
+    """sarkit's NitfReader refuses all but a few SICD versions, so this uses the NITF parser beneath it."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        try:
+            import jbpy
+            from sarkit.sicd import PIXEL_TYPES
+        except ImportError:
+            raise BadChipError("reading SICD needs the sarkit extra: pip install sarkit") from None
+        with complaints_of("jbpy"):
+            nitf = jbpy.Jbp().load(file)  # type: ignore[no-untyped-call, arg-type]
+        self.file, size = file, file.seek(0, 2)
+        self.segments = [segment["Data"] for segment in nitf["ImageSegments"]]
+        extensions = [segment["DESDATA"] for segment in nitf["DataExtensionSegments"]]
+        if any(part.get_offset() + part.size > size for part in (*self.segments, *extensions)):
             raise BadChipError("it is truncated: it is shorter than its header says")
-        return data
+        texts = (self._bytes(part.get_offset(), part.size) for part in extensions)
+        self.text = next((text for text in texts if b"urn:SICD" in text[:1000]), b"<none/>")
+        self.xml = ElementTree.fromstring(self.text)
+        if not self.xml.tag.endswith("}SICD"):
+            raise BadChipError("it is a NITF file, but not a SICD")
+        self.rows, self.columns = int(self.field("ImageData/NumRows")), int(self.field("ImageData/NumCols"))
+        self.dtype = PIXEL_TYPES[self.field("ImageData/PixelType")]["dtype"].newbyteorder(">")
+        if sum(segment.size for segment in self.segments) != self.rows * self.columns * self.dtype.itemsize:
+            raise BadChipError(
+                f"its image is compressed, or is not the {self.rows} x {self.columns} pixels that it describes"
+            )
 
-    extensions = (bytes_of(segment["DESDATA"]) for segment in nitf["DataExtensionSegments"])
-    text = next((data for data in extensions if b"urn:SICD" in data[:1000]), b"")
-    if not text or not (sicd := ElementTree.fromstring(text)).tag.endswith("}SICD"):
-        raise BadChipError("it is a NITF file, but not a SICD")
+    def field(self, path: str) -> str:
+        return self.xml.findtext("/".join(f"{{*}}{step}" for step in path.split("/")), "").strip()
 
-    def field(path: str) -> str:
-        return sicd.findtext("/".join(f"{{*}}{step}" for step in path.split("/")), "").strip()
+    def metadata(self) -> Metadata:
+        grazing, twist = as_number(self.field("SCPCOA/GrazeAng")), as_number(self.field("SCPCOA/TwistAng"))
+        spacing = as_spacing(self.field("Grid/Row/SS"), self.field("Grid/Col/SS"))
+        if spacing and grazing and self.field("Grid/ImagePlane") == "SLANT":
+            # On the ground, as a GeoTIFF's spacing is.
+            spacing = as_spacing(spacing[0] / _cosine(grazing), spacing[1] / _cosine(twist or 0))
+        # The standard has range grow from row to row.
+        return Metadata(depression=grazing, spacing=spacing, shadow="down")
 
-    rows, columns = int(field("ImageData/NumRows")), int(field("ImageData/NumCols"))
-    check_size(rows, columns)
-    dtype = PIXEL_TYPES[field("ImageData/PixelType")]["dtype"].newbyteorder(">")
-    segments = nitf["ImageSegments"]
-    if sum(segment["Data"].size for segment in segments) != rows * columns * dtype.itemsize:
-        raise BadChipError(f"its image is compressed, or is not the {rows} x {columns} pixels that it describes")
-    pixels = np.frombuffer(b"".join(bytes_of(segment["Data"]) for segment in segments), dtype).reshape(rows, columns)
-    grazing, twist = as_number(field("SCPCOA/GrazeAng")), as_number(field("SCPCOA/TwistAng"))
-    spacing = as_spacing(field("Grid/Row/SS"), field("Grid/Col/SS"))
-    if spacing and grazing and field("Grid/ImagePlane") == "SLANT":
-        # On the ground, as a GeoTIFF's spacing is.
-        spacing = as_spacing(spacing[0] / _cosine(grazing), spacing[1] / _cosine(twist or 0))
-    # The standard has range grow from row to row.
-    metadata = Metadata(depression=grazing, spacing=spacing, shadow="down")
-    return Contents([_magnitudes(pixels, sicd)], metadata=metadata)
+    def magnitudes(self, rows: slice, columns: slice) -> Image:
+        line, size = self.columns * self.dtype.itemsize, self.dtype.itemsize
+        firsts = accumulate((segment.size // line for segment in self.segments), initial=0)
+        starts = [
+            segment.get_offset() + (row - first) * line + columns.start * size
+            for segment, first in zip(self.segments, firsts, strict=False)
+            for row in range(max(rows.start, first), min(rows.stop, first + segment.size // line))
+        ]
+        data = b"".join(self._bytes(start, (columns.stop - columns.start) * size) for start in starts)
+        return _magnitudes(np.frombuffer(data, self.dtype).reshape(len(starts), -1), self.xml)
+
+    def _bytes(self, start: int, count: int) -> bytes:
+        self.file.seek(start)
+        return self.file.read(count)
 
 
 def _cosine(degrees: float) -> float:

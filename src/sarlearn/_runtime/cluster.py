@@ -4,26 +4,27 @@ import logging
 import os
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from importlib.util import find_spec
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 
 from sarlearn._runtime.devices import has_code_for
 from sarlearn._runtime.progress import Reporter
-from sarlearn.benchmarks.results import Row
-from sarlearn.benchmarks.running import Job, do, failed
 from sarlearn.errors import SarlearnError
+
+Job = TypeVar("Job")
+Result = TypeVar("Result")
 
 _LOOPBACK = "127.0.0.1"
 _SECONDS_BETWEEN_CHECKS = 5
 _SECONDS_BETWEEN_REMINDERS = 600
 
-# Two runs in one worker would share its cores, and spoil each other's timings.
-_ONE_RUN_AT_A_TIME = threading.Lock()
+# Two jobs in one worker would share its cores, and spoil each other's timings.
+_ONE_JOB_AT_A_TIME = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -42,17 +43,20 @@ class Cluster:
                 "or leave them out."
             )
 
-    def __call__(self, jobs: Sequence[Job]) -> Iterator[Row]:
+    def map(
+        self, do: Callable[[Job, str], Result], jobs: Sequence[Job], device: str
+    ) -> Iterator[tuple[Job, Result | Exception]]:
+        """Each job with what `do(job, its worker's device)` gave or raised, as they finish."""
         with ExitStack() as stack:
             client, threads = self._connect(stack, len(jobs))
-            futures = {client.submit(_do_on_worker, job, threads, pure=False): job for job in jobs}
+            futures = {client.submit(_do_on_worker, do, job, device, threads, pure=False): job for job in jobs}
             for future in self._as_completed(client, list(futures)):
                 try:
-                    row = future.result()
-                except Exception as error:  # Dask has already tried the job on other workers.
-                    row = failed(futures[future], error)
-                future.release()  # Or Dask would do the run again when the worker that holds its row expires.
-                yield row
+                    result = future.result()
+                except Exception as error:  # If a worker died, Dask has already tried the job on others.
+                    result = error
+                future.release()  # Or Dask would do the job again when the worker that holds its result expires.
+                yield futures[future], result
 
     def _as_completed(self, client: Any, futures: list[Any]) -> Iterator[Any]:
         """A queue may take hours to give workers, so the wait has no limit, but it is never silent."""
@@ -69,8 +73,8 @@ class Cluster:
                 due = 0.0
             elif time.monotonic() >= due:
                 Reporter().note(
-                    f"The cluster has no workers, and {len(futures)} runs wait for them. If its jobs have expired, "
-                    "start more, or stop with Ctrl-C: the same command goes on from here."
+                    f"The cluster has no workers, and {len(futures)} jobs wait for them. If they have expired, start "
+                    "more, or stop with Ctrl-C. A benchmark goes on from here when it is repeated."
                 )
                 due = time.monotonic() + _SECONDS_BETWEEN_REMINDERS
 
@@ -93,7 +97,7 @@ class Cluster:
             dashboard_address=None,
             scheduler_kwargs={"dashboard_address": f"{_LOOPBACK}:0"},
             silence_logs=logging.ERROR,
-            memory_limit=0,  # A run's memory cannot be spilled, so a limit could only kill it.
+            memory_limit=0,  # A job's memory cannot be spilled, so a limit could only kill it.
         )
         stack.enter_context(cluster)
         client = stack.enter_context(Client(cluster))  # type: ignore[no-untyped-call]
@@ -109,16 +113,15 @@ def share_of_gpus(device: str, worker: int, gpus: int) -> str:
     return f"cuda:{worker % gpus}" if gpus and device in ("auto", "cuda") else device
 
 
-def _do_on_worker(job: Job, threads: int | None) -> Row:
+def _do_on_worker(do: Callable[[Job, str], Result], job: Job, device: str, threads: int | None) -> Result:
     from distributed import get_worker
 
     if threads is not None:
         torch.set_num_threads(threads)
-        device = share_of_gpus(job.device, int(str(get_worker().name)), torch.cuda.device_count())
-        if device != job.device and has_code_for(device):
-            job = replace(job, device=device)
+        own = share_of_gpus(device, int(str(get_worker().name)), torch.cuda.device_count())
+        device = own if own != device and has_code_for(own) else device
     elif (given := os.environ.get("OMP_NUM_THREADS", "")).isdecimal() and int(given):
         # Dask's nanny sets MKL_NUM_THREADS to 1, and PyTorch would follow that.
         torch.set_num_threads(int(given))
-    with _ONE_RUN_AT_A_TIME:
-        return do(job)
+    with _ONE_JOB_AT_A_TIME:
+        return do(job, device)
