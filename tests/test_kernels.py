@@ -29,7 +29,9 @@ def test_best_products_stay_negative_when_all_are(groups):
 def test_at_ranks_agrees_with_sorting_and_leaves_the_rows_alone(kind, ranks, largest):
     rows = torch.randint(200, 256, (4, 100)).to(kind)
     before = rows.clone()
-    assert torch.equal(at_ranks(rows, torch.tensor([ranks]), 40, largest), rows.sort(descending=largest).values[:, ranks])
+    assert torch.equal(
+        at_ranks(rows, torch.tensor([ranks]), 40, largest), rows.sort(descending=largest).values[:, ranks]
+    )
     assert torch.equal(rows, before)
 
 

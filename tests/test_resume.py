@@ -10,7 +10,7 @@ import pytest
 import sarlearn
 from sarlearn import SarlearnError
 from sarlearn.methods import METHODS
-from sarlearn.model import run_folder
+from sarlearn.model import run_place
 from sarlearn.training import checkpoints, loop
 
 # Stops for good once a checkpoint with some work in it is on disk, and says so.
@@ -192,7 +192,7 @@ def test_an_unfinished_run_can_be_moved_and_its_chips_renamed(tmp_path, stopped,
 
 
 def test_a_damaged_checkpoint_is_named_and_kept(stopped, job):
-    path = stopped / run_folder.CHECKPOINT
+    path = stopped / run_place.CHECKPOINT
     path.write_bytes(path.read_bytes()[:-9])
     with pytest.raises(SarlearnError, match=r"checkpoint\.safetensors is missing or damaged"):
         sarlearn.train(**job, out=stopped, resume=True)

@@ -16,7 +16,7 @@ from sarlearn.data.chips import Chips
 from sarlearn.errors import SarlearnError
 from sarlearn.io.reading import ChipsLike, PathLike, read_groups
 from sarlearn.methods import choose_method, own_module
-from sarlearn.model import run_folder
+from sarlearn.model import run_folder, run_place
 from sarlearn.model.classifier import Classifier
 from sarlearn.model.evidence import LAST_CHECKPOINT, Evidence, TrainingChip, thumbnails
 from sarlearn.model.record import Identity, Record, library_versions
@@ -78,10 +78,10 @@ def train(
     place = choose_device(device)
     folder = None if out is None else Path(out)
     if folder is not None:
-        run_folder.require_trainable(folder, resume)
+        run_place.require_trainable(folder, resume)
     elif resume:
         raise SarlearnError("There is nothing to resume without `out`. Give the folder of the unfinished run.")
-    finished = resume and folder is not None and run_folder.is_finished(folder)
+    finished = resume and folder is not None and run_place.is_finished(folder)
     reporter = Reporter(quiet or finished, on_progress)
 
     groups = [(source, True), (labeled, True), (unlabeled, False), (validation, True)]
@@ -93,7 +93,7 @@ def train(
         inputs = assemble(sources, labels, pools, checks, settings, place, reporter.note)
     if folder is not None and finished:
         _identity(inputs, settings).require_same(run_folder.read_record(folder), folder)
-        run_folder.tidy(folder)
+        run_place.tidy(folder)
         Reporter(quiet).note(f"The run in {folder} was already finished.")
         return load(folder, own_network, place, representation=own_representation)
     with seeded(place, settings.seed, 0):
@@ -102,7 +102,7 @@ def train(
         learner = kind(inputs.task, untrained, settings, reporter.note, **extra)
     if folder is None:
         return _train(learner, inputs, reporter, None)
-    with run_folder.claimed(folder, resume):
+    with run_place.claimed(folder, resume):
         checkpoints = Checkpoints(folder, _identity(inputs, settings))
         with checkpoints.guarding():
             model = _train(learner, inputs, reporter, checkpoints)

@@ -9,7 +9,7 @@ from sarlearn.api import train
 from sarlearn.data.chips import Chips
 from sarlearn.data.simulator import simulate_chips
 from sarlearn.evaluation.scoring import evaluate
-from sarlearn.model.run_folder import require_free
+from sarlearn.model.run_place import require_free
 
 _CLASSES = 5
 _AZIMUTHS = (0.0, 360.0)

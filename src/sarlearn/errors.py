@@ -1,6 +1,7 @@
 """The errors that users are meant to read."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 
@@ -34,6 +35,13 @@ class BadFilesError(SarlearnError):
             "Cannot read these files. Replace them or move them away, or go on without them with --skip-bad:"
             + listing(self.faults, 100)
         )
+
+
+def require_path(path: Path) -> None:
+    if path.is_symlink() and not path.exists():
+        raise SarlearnError(f"{path} is a link to {path.readlink()}, which leads nowhere. Check the link.")
+    if not path.exists():
+        raise SarlearnError(f"{path} does not exist (looked for {path.absolute()}). Check the path.")
 
 
 def listing(lines: Sequence[object], most: int = 20) -> str:

@@ -62,7 +62,10 @@ def test_a_cluster_with_no_workers_says_so_and_goes_on_when_one_comes(monkeypatc
     monkeypatch.setenv("OMP_NUM_THREADS", "4")
     with LocalCluster(n_workers=0, processes=False, **loopback) as cluster:
         monkeypatch.setattr(clusters.Reporter, "note", lambda _, text: (notes.append(text), cluster.scale(1)))
-        assert sorted(clusters.Cluster(scheduler=cluster.scheduler_address).map(max, "ad", "cpu")) == [("a", "cpu"), ("d", "d")]
+        assert sorted(clusters.Cluster(scheduler=cluster.scheduler_address).map(max, "ad", "cpu")) == [
+            ("a", "cpu"),
+            ("d", "d"),
+        ]
     assert len(notes) == 1
     assert "no workers, and 2 jobs wait" in notes[0]
     assert threads == [4, 4]

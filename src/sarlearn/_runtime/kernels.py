@@ -34,7 +34,7 @@ def rows_where(wanted: Tensor) -> Tensor:
         wanted = wanted | (torch.arange(wanted.shape[0], device=wanted.device) == 0)
     rows = wanted.nonzero()[:, 0]
     if torch.compiler.is_exporting():
-        torch._check(rows.shape[0] > 0)  # type: ignore[no-untyped-call]
+        torch._check(rows.shape[0] > 0)
     return rows
 
 

@@ -65,7 +65,7 @@ def _zoomed(image: Image, random: Random, down: float, across: float) -> Image:
     return np.asarray(ndimage.zoom(image, (down, across), order=1))
 
 
-def _clutter(image: Image, random: Random) -> Image:
+def bare_clutter(image: Image, random: Random) -> Image:
     """The chip's own sides in place of its middle, with its rows in another order."""
     middle = np.abs(np.arange(image.shape[1]) - (image.shape[1] - 1) / 2) < image.shape[1] / 4
     return np.roll(bare_background(image, np.broadcast_to(middle, image.shape)), random.integers(len(image)), 0)
@@ -106,7 +106,7 @@ def _mostly_clutter(split: Split, random: Random) -> Split:
     """Four in five pool chips are bare clutter, in shuffled strips so that none is a copy of another."""
 
     def elsewhere(image: Image, random: Random) -> Image:
-        clutter = _clutter(image, random)
+        clutter = bare_clutter(image, random)
         blocks = np.array_split(clutter, 8)
         return np.vstack([np.roll(blocks[at], random.integers(len(image)), 1) for at in random.permutation(8)])
 
@@ -116,7 +116,7 @@ def _mostly_clutter(split: Split, random: Random) -> Split:
 
 def _clutter_to_test(split: Split, random: Random) -> Split:
     known = split.test.select(at for at, label in enumerate(split.test.labels) if label in split.labeled.classes)
-    return replace(split, test=Chips.join([known, _changed(known, _clutter, random, UNKNOWN, "~")]))
+    return replace(split, test=Chips.join([known, _changed(known, bare_clutter, random, UNKNOWN, "~")]))
 
 
 def _brightness_classes(split: Split, random: Random) -> Split:

@@ -22,7 +22,7 @@ from sarlearn.errors import SarlearnError
 from sarlearn.evaluation.accuracy_estimate import estimate_accuracy
 from sarlearn.evaluation.scoring import evaluate
 from sarlearn.methods import own_module
-from sarlearn.model import run_folder
+from sarlearn.model import run_place
 from sarlearn.model.trained import Model, load
 
 _EVALUATED = (
@@ -81,7 +81,7 @@ def _measure(job: Job) -> dict[str, Any]:
         split = replace(split, validation=Chips([]))
 
     folder = job.out / job.row.run_folder / "model"
-    resumed = run_folder.is_finished(folder) or (folder / run_folder.CHECKPOINT).exists()
+    resumed = run_place.is_finished(folder) or (folder / run_place.CHECKPOINT).exists()
     given: dict[str, Any] = split.for_training() | run.settings.model_dump() | dict(run.own)
     started = time.perf_counter()
     train(**given, out=folder, resume=True, device=device, quiet=job.quiet)

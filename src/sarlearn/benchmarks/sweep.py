@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 import sarlearn
+from sarlearn._runtime.cluster import Cluster
 from sarlearn._runtime.devices import choose_device
 from sarlearn._runtime.progress import Reporter
-from sarlearn._runtime.cluster import Cluster
 from sarlearn.benchmarks.datasets import DataFolder, Datasets, short_digest
 from sarlearn.benchmarks.planning import Run, differences, plan_runs
 from sarlearn.benchmarks.protocols import PROTOCOLS

@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import os
 import sys
 
 from sarlearn.cli.analysis import audit, explain, export, report
@@ -9,9 +10,10 @@ from sarlearn.cli.benchmark import benchmark
 from sarlearn.cli.commands import app
 from sarlearn.cli.download import download
 from sarlearn.cli.labelling import label, suggest
+from sarlearn.cli.scenes import cut, detect
 from sarlearn.errors import SarlearnError
 
-for command in (label, suggest, report, explain, audit, export, benchmark):
+for command in (cut, detect, label, suggest, report, explain, audit, export, benchmark):
     app.command()(command)
 app.add_typer(download, name="download")
 
@@ -20,6 +22,8 @@ def main() -> None:
     # Importing PyTorch makes many objects that never die. Do not search them for cycles, now or at the end.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
+    # Threads that spin while they wait take the cores from those that they wait for, on a busy machine.
+    os.environ.setdefault("OMP_WAIT_POLICY", "passive")
     try:
         app(prog_name="sarlearn")
     except (SarlearnError, OSError) as error:

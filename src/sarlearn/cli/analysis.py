@@ -7,7 +7,19 @@ import typer
 
 import sarlearn
 from sarlearn.cli import printing
-from sarlearn.cli.options import AsJson, ChipsPath, Device, KeepKnown, Run, Scale, Seed, ShadowSide, Spacing, view
+from sarlearn.cli.options import (
+    AsJson,
+    ChipsPath,
+    Device,
+    KeepKnown,
+    Run,
+    Scale,
+    Seed,
+    ShadowSide,
+    Spacing,
+    existing,
+    view,
+)
 from sarlearn.cli.reading_options import Reading, with_reading_options
 
 
@@ -15,7 +27,9 @@ from sarlearn.cli.reading_options import Reading, with_reading_options
 def report(
     run: Run,
     out: Annotated[Path, typer.Option(metavar="FILE.html", help="The page to write.")],
-    test: Annotated[Path | None, typer.Option(metavar="PATH", help="Labelled chips to score the run on.")] = None,
+    test: Annotated[
+        Path | None, typer.Option(metavar="PATH", callback=existing, help="Labelled chips to score the run on.")
+    ] = None,
     keep_known: KeepKnown = None,
     shadow: ShadowSide = None,
     spacing: Spacing = None,

@@ -7,7 +7,7 @@ import typer
 
 import sarlearn
 from sarlearn.cli import printing
-from sarlearn.cli.options import Config, Device, with_settings
+from sarlearn.cli.options import Config, Device, Scheduler, Workers, existing, with_settings
 from sarlearn.cli.reading_options import Reading, with_reading_options
 from sarlearn.errors import SarlearnError
 from sarlearn.settings import read_config
@@ -30,7 +30,9 @@ def _names(purpose: str) -> Any:
 def benchmark(
     name: Annotated[str, typer.Argument(metavar="NAME", help=_PROTOCOLS)],
     *,
-    data: Annotated[Path | None, typer.Option(help="The collection's folder, or one that holds them.")] = None,
+    data: Annotated[
+        Path | None, typer.Option(callback=existing, help="The collection's folder, or one that holds them.")
+    ] = None,
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder of results. Its finished runs are reused.")],
     task: Annotated[list[str] | None, _names("Run only this task.")] = None,
     labels: Annotated[
@@ -44,8 +46,8 @@ def benchmark(
     seed: Annotated[
         int | None, typer.Option("--first-seed", "--seed", min=0, metavar="N", help="The first seed.", show_default="0")
     ] = None,
-    workers: Annotated[int | None, typer.Option(min=1, metavar="N", help="Run on N local Dask workers.")] = None,
-    scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")] = None,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
     keep_models: Annotated[bool, typer.Option("--keep-models", help="Keep each run's model.")] = False,
     tables_only: Annotated[
         bool, typer.Option("--tables-only", help="Run nothing: make the tables from the rows at any depth in DIR.")

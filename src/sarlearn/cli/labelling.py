@@ -12,15 +12,19 @@ import typer
 
 import sarlearn
 from sarlearn.cli import printing
-from sarlearn.cli.options import Config, Device, Labeled, Seed, Source
+from sarlearn.cli.options import Config, Device, Labeled, Seed, Source, existing
 from sarlearn.cli.reading_options import Reading, with_reading_options
 from sarlearn.errors import SarlearnError, listing
+from sarlearn.model.run_place import is_run
 from sarlearn.settings import read_config
 
 
 @with_reading_options
 def label(
-    path: Annotated[Path, typer.Argument(metavar="PATH", help="The pool: a folder of chips, a file or a manifest.")],
+    path: Annotated[
+        Path,
+        typer.Argument(metavar="PATH", callback=existing, help="The pool: a folder of chips, a file or a manifest."),
+    ],
     out: Annotated[Path, typer.Option(metavar="FILE.csv", help="Keeps the answers. If it exists, you go on from it.")],
     labeled: Labeled = None,
     source: Source = None,
@@ -46,7 +50,9 @@ def label(
 
 @with_reading_options
 def suggest(
-    path: Annotated[Path, typer.Argument(metavar="RUN|PATH", help="A run that had a pool, or the pool itself.")],
+    path: Annotated[
+        Path, typer.Argument(metavar="RUN|PATH", callback=existing, help="A run that had a pool, or the pool itself.")
+    ],
     count: Annotated[int, typer.Option(min=1, metavar="N", help="How many chips you are willing to label.")],
     out: Annotated[Path, typer.Option(metavar="FILE.csv", help="A new manifest. A contact sheet goes beside it.")],
     labeled: Labeled = None,
@@ -56,8 +62,6 @@ def suggest(
     reading: Reading,
 ) -> None:
     """Pick the pool chips that are most worth labelling next. A pool needs no run and no labels."""
-    from sarlearn.model.run_folder import is_run
-
     if is_run(path) and (labeled or source or any(reading.typed.values())):
         raise SarlearnError(f"{path} is a run, which has its own chips. To give others, put the pool in its place.")
     given = (

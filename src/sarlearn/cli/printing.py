@@ -16,9 +16,9 @@ import sarlearn
 from sarlearn.errors import listing
 
 if TYPE_CHECKING:
-    from sarlearn import Audit, Evaluation, Inspection, Model, Predictions
+    from sarlearn import Audit, Detections, Detector, Evaluation, Inspection, Model, Predictions, SceneEvaluation
 
-Result = TypeVar("Result", "Audit", "Evaluation", "Inspection")
+Result = TypeVar("Result", "Audit", "Evaluation", "Inspection", "SceneEvaluation")
 _MOST_VALUES = 20
 
 
@@ -65,6 +65,32 @@ def print_run(model: Model, folder: Path) -> None:
         say(f"{len(aside)} of the pool's {pool} chips were rejected: see {folder / 'set_aside.csv'}.")
     if model.record.skipped:
         say(f"{len(model.record.skipped)} bad files were skipped: see {folder / 'skipped.csv'}.")
+
+
+def print_detector(detector: Detector, folder: Path) -> None:
+    record = detector.record
+    say(f"Trained a detector on {record.targets} targets for {record.steps} steps.")
+    if detector.model:
+        print_run(detector.model, folder)
+    else:
+        say(f"Its one class is {record.label}. The run is in {folder}.")
+
+
+def print_detections(found: Detections, file: Path) -> None:
+    say(f"Wrote {len(found)} detections in {len(found.scenes)} scenes to {file}.")
+    if counts := Counter("look unknown" if row.is_unknown else row.label for row in found):
+        print_table(["Class", "Detections"], counts.most_common())
+
+
+def print_scene_evaluation(result: SceneEvaluation) -> None:
+    say(f"{result.targets} targets in {result.scenes} scenes.")
+    say(f"{result.detections} detections score {result.min_score} or more.")
+    say(f"Precision: {result.precision:.1%}. Recall: {result.recall:.1%}. Mean score: {result.mean_score:.1%}.")
+    say(f"Average precision of centre hits: {result.average_precision:.1%}.")
+    if result.average_precision_iou50 is not None:
+        say(f"Average precision at an IoU of 0.5: {result.average_precision_iou50:.1%}.")
+    if result.accuracy is not None:
+        say(f"{result.accuracy:.1%} of the found targets got the right class.")
 
 
 def print_predictions(predictions: Predictions, table: Path) -> None:

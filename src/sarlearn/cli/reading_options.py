@@ -63,6 +63,12 @@ class Reading:
             skip_bad=self.skip_bad,
         )
 
+    def for_scenes(self, with_chips: bool = False) -> list[str] | None:
+        """The bands, which are the one option that scenes take."""
+        if not with_chips and any(values for name, values in self.typed.items() if name != "bands"):
+            raise SarlearnError("Of the options for reading chips, scenes take only --bands. Drop the others.")
+        return [text for text in self.typed["bands"] if "=" not in text] or None
+
     def _values(self, name: str, role: str | None) -> list[str]:
         """A role's own values replace the general ones, but renamings add up."""
         general, own = [], []

@@ -17,7 +17,7 @@ _CHROMA_NOISE = 5
 """What rounding in a JPEG's chroma channels can add up to, in a picture that is grey."""
 _MOST_TINT = 0.25
 """The mean spread of a grey picture's channels, as a share of its contrast. A colour map gives over 1."""
-_LUMA = (0.299, 0.587, 0.114)
+LUMA = (0.299, 0.587, 0.114)
 _FEWEST_PHASES = 200
 _MOST_PHASE_AGREEMENT = 0.5
 """The length of the mean unit phasor. Speckle gives about 0, and an offset that swamps it about 1."""
@@ -110,7 +110,7 @@ def picture_as_grey(bands: Image) -> Image:
     grey = merge_grey(bands)
     if band_count(grey) == 1:
         return grey
-    luma = np.asanyarray(sum(weight * band for weight, band in zip(_LUMA, bands, strict=True)))
+    luma = np.asanyarray(sum(weight * band for weight, band in zip(LUMA, bands, strict=True)))
     if (bands.max(axis=0) - bands.min(axis=0)).mean() > _MOST_TINT * luma.std():
         raise BadChipError(
             "its colour channels differ. If a colour map drew it, as Matplotlib's imsave does with viridis, save it "

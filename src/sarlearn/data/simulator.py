@@ -1,7 +1,8 @@
 """A small SAR chip simulator. Its chips prove that code works; they are no measure of accuracy."""
 
 from dataclasses import dataclass, replace
-from typing import Literal
+from itertools import product
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +16,9 @@ _CENTRES = 36
 _RESOLUTION = 0.85
 """Deviation of the point spread function, in pixels."""
 _SHADOW_PER_HEIGHT = 2.2
+_CLEAN_CLUTTER, _HARD_CLUTTER = 0.03, 0.09
+_SEA = np.array([1.0, 0.3])[:, None, None]
+_SQUARE = 80
 
 
 @dataclass(frozen=True)
@@ -68,6 +72,40 @@ def simulate_chips(
     return Chips(images, labels, paths, f"the simulator's {domain} domain", metadata)
 
 
+class Ground(NamedTuple):
+    pixels: NDArray[np.float32]
+    """[bands, size, size]."""
+    targets: list[tuple[tuple[float, ...], str]]
+    """Each one's box and class."""
+    coast: int
+    """Columns up to this one are land."""
+
+
+def simulate_ground(kind: str, size: int, targets: int, classes: int, random: np.random.Generator) -> Ground:
+    """Ships off a coast, or vehicles in a field, each in a square of its own."""
+    coast = size // 5 if kind == "ships" else 0
+    squares = list(product(range(coast, size - _SQUARE + 1, _SQUARE), range(0, size - _SQUARE + 1, _SQUARE)))
+    if targets > len(squares):
+        raise SarlearnError(f"A scene of {size} pixels has room for {len(squares)} targets. Ask for fewer.")
+    ground, marks = np.ones((2, size, size)) * _SEA, []
+    if kind == "ships":
+        ground[..., :coast] = 3 * _texture(2, size, False, random)[..., :coast]
+    else:
+        ground = np.abs(_clutter(np.full((size, size), _CLEAN_CLUTTER), random))[None]
+    for at, (left, top) in enumerate(random.permutation(squares)[:targets].tolist()):
+        number, square = 1 + at % classes, ground[:, top : top + _SQUARE, left : left + _SQUARE]
+        if kind == "ships":
+            means = _ship(number, _SQUARE, False, random)
+            body = means[0] > 2 * means[0, 0, 0]
+            square[:, body] = means[:, body]
+        else:
+            square[0], body = _echoes(_design(number), np.radians(random.uniform(10, 80)), _SQUARE, False, random)
+        rows, columns = np.nonzero(body)
+        box = np.add([columns.min(), rows.min(), columns.max() + 1, rows.max() + 1], [left, top] * 2)
+        marks.append((tuple(box.tolist()), f"{kind[:-1]}-{number}"))
+    return Ground(_speckled(ground, random) if kind == "ships" else ground.astype(np.float32), marks, coast)
+
+
 def _design(number: int) -> _Vehicle:
     random = np.random.default_rng(number)
     length, width = random.uniform(26, 34), random.uniform(12, 16)
@@ -93,6 +131,19 @@ def _as_built(design: _Vehicle, number: int) -> _Vehicle:
 
 
 def _render(vehicle: _Vehicle, azimuth: float, size: int, hard: bool, random: np.random.Generator) -> NDArray[np.uint8]:
+    quarter_power = np.sqrt(_echoes(vehicle, azimuth, size, hard, random)[0])
+    return np.asarray(np.round(255 * quarter_power / quarter_power.max()), dtype=np.uint8)
+
+
+def _clutter(strengths: NDArray[np.float64], random: np.random.Generator) -> NDArray[np.complex128]:
+    noise = random.normal(size=strengths.shape) + 1j * random.normal(size=strengths.shape)
+    return np.asarray(ndimage.gaussian_filter(strengths * noise, _RESOLUTION) * 2.5 * _RESOLUTION)
+
+
+def _echoes(
+    vehicle: _Vehicle, azimuth: float, size: int, hard: bool, random: np.random.Generator
+) -> tuple[Image, Image]:
+    """The amplitudes, and the vehicle's footprint."""
     # Its rows are the vehicle's two axes, in (row, column) coordinates.
     axes = np.array([[np.cos(azimuth), np.sin(azimuth)], [-np.sin(azimuth), np.cos(azimuth)]])
     centre = (size - 1) / 2 + random.normal(0, 1.5 if hard else 0.3, 2)
@@ -102,18 +153,15 @@ def _render(vehicle: _Vehicle, azimuth: float, size: int, hard: bool, random: np
     footprint = (np.abs(grid @ axes.T) < (vehicle.length / 2, vehicle.width / 2)).all(-1)
     reach = round(_SHADOW_PER_HEIGHT * vehicle.height)
     hidden = ndimage.maximum_filter1d(footprint, reach, axis=0, origin=-(reach // 2))
-    clutter = np.where(footprint, 0.12, np.where(hidden, 0.15, 1.0) * (0.09 if hard else 0.03))
-    noise = random.normal(size=(size, size)) + 1j * random.normal(size=(size, size))
-    field = ndimage.gaussian_filter(clutter * noise, _RESOLUTION) * 2.5 * _RESOLUTION
+    level = _HARD_CLUTTER if hard else _CLEAN_CLUTTER
+    field = _clutter(np.where(footprint, 0.12, np.where(hidden, 0.15, 1.0) * level), random)
 
     amplitudes = vehicle.strengths * np.exp(vehicle.focus * (np.cos(azimuth - vehicle.facing) - 1))
     amplitudes = 2 * amplitudes * np.exp(2j * np.pi * random.random(_CENTRES))
     places = centre + vehicle.positions @ axes
     down, across = np.exp(-0.5 * ((pixels - places.T[..., None]) / _RESOLUTION) ** 2)
     field += (down.T * amplitudes) @ across
-
-    quarter_power = np.sqrt(np.abs(field))
-    return np.asarray(np.round(255 * quarter_power / quarter_power.max()), dtype=np.uint8)
+    return np.abs(field), footprint
 
 
 def _ship(number: int, size: int, hard: bool, random: np.random.Generator) -> NDArray[np.float64]:
@@ -125,7 +173,7 @@ def _ship(number: int, size: int, hard: bool, random: np.random.Generator) -> ND
     across = (columns - centre[1]) * np.cos(heading) - (rows - centre[0]) * np.sin(heading)
     hull = (np.abs(along) < length / 2) & (np.abs(across) < 1 + length / 14)
     deck = 1 + 1.5 * (along < -0.35 * length) + np.cos(np.pi * number * along / length) ** 8
-    sea = random.lognormal(0, 0.2) * np.array([1.0, 0.3])[:, None, None]
+    sea = random.lognormal(0, 0.2) * _SEA
     return np.asarray(sea + hull * deck * np.array([8.0, 1.5 + 2 * (number % 2)])[:, None, None])
 
 

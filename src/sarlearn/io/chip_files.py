@@ -14,7 +14,7 @@ from sarlearn.data.class_names import PUBLIC_CLASSES, class_key, spellings
 from sarlearn.data.labels import as_label
 from sarlearn.data.metadata import Metadata
 from sarlearn.data.shapes import as_axes
-from sarlearn.errors import BadFilesError, Fault, SarlearnError, listing
+from sarlearn.errors import BadFilesError, Fault, SarlearnError, listing, require_path
 from sarlearn.io import manifests
 from sarlearn.io.folders import list_file, list_folder
 from sarlearn.io.formats import FORMAT_NAMES, read_file
@@ -240,10 +240,7 @@ class _Pass:
 
 
 def _list(path: Path, class_level: int | None) -> Listing:
-    if path.is_symlink() and not path.exists():
-        raise SarlearnError(f"{path} is a link to {path.readlink()}, which leads nowhere. Check the link.")
-    if not path.exists():
-        raise SarlearnError(f"{path} does not exist (looked for {path.absolute()}). Check the path.")
+    require_path(path)
     if path.is_dir() and not band_files(str(path)):
         return list_folder(path, class_level)
     return manifests.list_manifest(path) if path.suffix.lower() in manifests.SUFFIXES else list_file(path)

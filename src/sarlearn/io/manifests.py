@@ -1,15 +1,13 @@
 """CSV manifests: a row for each chip, with its path and its label."""
 
-import csv
-import io
 import os
 import re
 import unicodedata
 from collections.abc import Iterator
 from pathlib import Path, PureWindowsPath
-from typing import Any, NamedTuple
+from typing import Any
 
-from sarlearn._runtime.files import Output, from_text, write_table
+from sarlearn._runtime.files import Output, write_table
 from sarlearn.data.chips import Chips
 from sarlearn.data.metadata import Metadata, as_domain, as_spacing
 from sarlearn.errors import Fault, SarlearnError
@@ -32,7 +30,9 @@ _COLUMNS = {
 }
 _WRITTEN = ("path", "label")
 _MANIFEST = Output.table("a manifest", _WRITTEN)
-_SCHEMA = Schema(_COLUMNS, ["path"], "Start it with the line path,label and put a comma between each path and its label.")
+_SCHEMA = Schema(
+    _COLUMNS, ["path"], "Start it with the line path,label and put a comma between each path and its label."
+)
 _SHADOWS: dict[str, Any] = {name: name for name in ("up", "right", "down", "left")} | dict.fromkeys(NOT_KNOWN)
 _STACK_INDEX = re.compile(r"(.+)#(\d{1,9})", re.DOTALL)
 

@@ -55,11 +55,11 @@ def read_table(file: Path, schema: Schema) -> Table:
     rows, header = _find_header(text, file, schema)
     columns = _columns(header, schema)
     for name, place in columns.items():
-        if sum(_heading(cell) == _heading(header[place]) for cell in header) > 1:
+        if sum(heading(cell) == heading(header[place]) for cell in header) > 1:
             raise SarlearnError(f"{file} has two {name} columns. Remove or rename one.")
     table = []
-    unused = {heading: place for place, heading in enumerate(header) if heading and place not in columns.values()}
-    others: dict[str, list[str]] = {heading: [] for heading in unused}
+    unused = {title: place for place, title in enumerate(header) if title and place not in columns.values()}
+    others: dict[str, list[str]] = {title: [] for title in unused}
     try:
         for line, row in rows:
             if not any(row) or row == header:
@@ -73,8 +73,8 @@ def read_table(file: Path, schema: Schema) -> Table:
             if "\n" in "".join(cells.values()):
                 raise SarlearnError(f"A cell that ends on line {line} of {file} spans lines. Check its quotes.")
             table.append((line, cells))
-            for heading, place in unused.items():
-                others[heading].append(row[place] if place < len(row) else "")
+            for title, place in unused.items():
+                others[title].append(row[place] if place < len(row) else "")
     except csv.Error as error:
         raise SarlearnError(f"{file} is not a valid CSV file: {error}. Check its quotes.") from None
     return Table(columns, table, others)
@@ -107,13 +107,13 @@ def _rows(lines: list[str], delimiter: str, lines_before: int) -> Iterator[tuple
     return ((lines_before + reader.line_num, [cell.strip() for cell in row]) for row in reader)
 
 
-def _heading(cell: str) -> str:
+def heading(cell: str) -> str:
     return re.sub(r"\(.*\)|[\W_]", "", cell).casefold()
 
 
 def _columns(header: list[str], schema: Schema) -> dict[str, int]:
-    headings = [_heading(cell) for cell in header]
-    found = {name: [headings.index(each) for each in names if each in headings] for name, names in schema.headings.items()}
+    headings = [heading(cell) for cell in header]
+    found = {
+        name: [headings.index(each) for each in names if each in headings] for name, names in schema.headings.items()
+    }
     return {name: places[0] for name, places in found.items() if places}
-
-

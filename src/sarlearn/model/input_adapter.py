@@ -23,6 +23,7 @@ from sarlearn.settings import Shadow
 _MANY_UNKNOWN, _MOST_UNKNOWN = 0.25, 0.5
 _FEWEST_TO_EXPLAIN, _TRIED_CHIPS = 3, 32
 _RESIZED = 1.7
+_SCENE_RATIO, _SMALLEST_SCENE = 2.5, 320
 _SCALES = (0.35, 0.42, 0.5, 0.6, 0.7, 0.8, 0.9, 1.1, 1.25, 1.4, 1.55, 1.75, 2.0, 2.4, 2.8, 3.5)
 
 
@@ -74,7 +75,21 @@ class InputAdapter:
         )
         chips, resampled = resample(chips, self.record.spacing, self.spacing)
         self._resampled += resampled
-        return turn_stated(rescaled(chips, self.scale or 1), self.preparation.shadow)
+        chips = rescaled(chips, self.scale or 1)
+        self._require_no_scene(chips)
+        return turn_stated(chips, self.preparation.shadow)
+
+    def _require_no_scene(self, chips: Chips) -> None:
+        """Only the middle of a chip is read, so one answer for a whole scene would be a wrong one."""
+        preparation = self.preparation
+        usual = max(preparation.canvas or 0, 2 * preparation.chip_size)
+        for path, image in zip(chips.paths, chips.images, strict=True):
+            if math.prod(image.shape[-2:]) > max(_SCENE_RATIO * usual, _SMALLEST_SCENE) ** 2:
+                raise SarlearnError(
+                    f"{path} is a scene, not a chip: it has {image.shape[-1]} x {image.shape[-2]} pixels, and the "
+                    f"model reads about {usual} x {usual}. Find its targets with `sarlearn detect`. If it shows one "
+                    "target at a larger scale, give --scale."
+                )
 
     def admit(self, batch: Chips) -> Chips:
         chips = self.adapt(batch)

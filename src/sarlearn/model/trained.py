@@ -18,7 +18,7 @@ from sarlearn._runtime.files import atomically
 from sarlearn.data.chips import Chips, Image
 from sarlearn.errors import SarlearnError
 from sarlearn.io.reading import ChipsLike, PathLike, stream_chips
-from sarlearn.model import run_folder
+from sarlearn.model import run_folder, run_place
 from sarlearn.model.classifier import Classifier, blank_head
 from sarlearn.model.evidence import Evidence
 from sarlearn.model.heads import Views
@@ -98,13 +98,13 @@ class Model:
         return self.predict_batches(_unlabelled(chips, skip_bad), keep_known, **view)
 
     def predict_batches(
-        self, batches: Iterable[Chips], keep_known: float | None = None, **view: Unpack[View]
+        self, batches: Iterable[Chips], keep_known: float | None = None, *, explain: bool = True, **view: Unpack[View]
     ) -> Predictions:
-        """`predict`, for chips that come a batch at a time."""
+        """`predict`, for chips that come a batch at a time. With `explain`, a note says why if many look unknown."""
         threshold = self.unknown_threshold(keep_known)
         adapter = InputAdapter(self.record, **view)
         probabilities, scores = self._apply(self.module.classify, map(adapter.admit, batches), adapter.preparation)
-        notes = (*adapter.notes(), *explain_unknowns(self.module, adapter, scores > threshold))
+        notes = (*adapter.notes(), *explain_unknowns(self.module, adapter, (scores > threshold) & explain))
         paths, skipped = tuple(adapter.paths), tuple(adapter.skipped)
         return Predictions(paths, self.classes, probabilities, scores, threshold, skipped, notes)
 
@@ -136,7 +136,7 @@ class Model:
 
     def save(self, folder: PathLike) -> None:
         """Write a run folder, whole or not at all. It is never written over an earlier run."""
-        run_folder.require_free(Path(folder))
+        run_place.require_free(Path(folder))
         with atomically(Path(folder)) as draft:
             run_folder.write(draft, self.record, self.module.state_dict(), self.evidence)
 
@@ -169,7 +169,7 @@ def load(
     path = Path(folder)
     record = run_folder.read_record(path)
     weights = run_folder.read_weights(path, record)
-    with seeded(torch.device("cpu"), 0), run_folder.reading(path / run_folder.WEIGHTS):
+    with seeded(torch.device("cpu"), 0), run_folder.reading(path / run_place.WEIGHTS):
         settings = stored_settings(record.settings)
         if any(head.has_network for head in record.heads):
             network = build_network(settings, len(record.classes), network, record.bands.channels)

@@ -34,7 +34,7 @@ class BandLayout(BaseModel, frozen=True):
         chips = collections[0].in_content_order()
         count, metadata = band_count(chips.images[0]), chips.metadata[0]
         sample = [image for image in chips.images[:_SAMPLE] if band_count(image) == count]
-        paired = count % 2 == 0 and _are_complex_parts(sample)
+        paired = count % 2 == 0 and are_complex_parts(sample)
         return BandLayout(count=count, names=metadata.band_names, chosen=metadata.band_numbers, complex_pairs=paired)
 
     @property
@@ -80,7 +80,7 @@ def overview(image: Image) -> Image:
     return np.where(missing, 0 if missing.all() else np.nanmedian(mean), mean) if missing.any() else mean
 
 
-def _are_complex_parts(images: Sequence[Image]) -> bool:
+def are_complex_parts(images: Sequence[Image]) -> bool:
     signs = [np.sign(np.nan_to_num(image.astype(np.float32))) for image in images if image.shape[-1] > 4]
     if not any(each.any() for each in signs):
         return False

@@ -9,7 +9,7 @@ from sarlearn.parameters import FeatureParameters
 from sarlearn.preprocessing.blurring import blur
 from sarlearn.representations.protocol import Representation
 
-_NEGATIVE_SHARE = 0.01
+NEGATIVE_SHARE = 0.01
 """Amplitudes are never negative, so more such pixels mean decibels."""
 
 
@@ -45,7 +45,7 @@ class WholeChipRepresentation(Representation):
         self.register_buffer("decibels", torch.tensor(False))
 
     def fit(self, chips: Tensor) -> None:
-        self.decibels = (chips < 0).sum() > _NEGATIVE_SHARE * chips.isfinite().sum()
+        self.decibels = (chips < 0).sum() > NEGATIVE_SHARE * chips.isfinite().sum()
 
     def forward(self, chips: Tensor) -> Tensor:
         return torch.cat(list(self.blocks(chips).values()), 1)

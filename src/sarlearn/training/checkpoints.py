@@ -13,7 +13,7 @@ from torch import Tensor
 
 from sarlearn._runtime.progress import Reporter
 from sarlearn.errors import SarlearnError
-from sarlearn.model import run_folder
+from sarlearn.model import run_folder, run_place
 from sarlearn.model.migrations import checkpoint_goes_on
 from sarlearn.model.record import FORMAT_VERSION, Identity
 from sarlearn.networks import Network
@@ -58,7 +58,7 @@ class Checkpoints:
     """Keeps the latest state in a run folder that this process has claimed."""
 
     def __init__(self, folder: Path, identity: Identity) -> None:
-        self.path = folder / run_folder.CHECKPOINT
+        self.path = folder / run_place.CHECKPOINT
         self.identity = identity
         self.due = 0.0
         self.saved_steps: int | None = None

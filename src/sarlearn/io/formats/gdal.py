@@ -82,8 +82,13 @@ def _on_ground(raster: Any) -> tuple[float, float] | None:
     east, north = rasterio.transform.xy(
         raster.transform, [row, row + 1, row], [column, column, column + 1], offset="ul"
     )
+    return steps_on_ground(raster.crs, east, north)
+
+
+def steps_on_ground(crs: Any, east: Any, north: Any) -> tuple[float, float] | None:
+    """Metres from the first of three points to each of the others."""
     try:
-        places = rasterio.warp.transform(raster.crs, _EARTH_CENTRED, east, north, [0, 0, 0])
+        places = rasterio.warp.transform(crs, _EARTH_CENTRED, east, north, [0, 0, 0])
     except Exception:  # A local grid, or a place that is not on Earth. rasterio does not export these errors' types.
         return None
     centre, *neighbours = zip(*places, strict=True)

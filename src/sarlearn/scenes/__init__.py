@@ -1,0 +1,1 @@
+"""Whole scenes: reading them by window, annotations, detection, and cutting chips."""

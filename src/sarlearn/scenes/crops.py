@@ -1,0 +1,109 @@
+"""What the centre network learns from: randomly posed crops of scenes, and the heat and boxes that it should give."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from sarlearn.graph.edges import Array
+from sarlearn.parameters import SceneParameters
+from sarlearn.scenes.boxes import about, areas, centres, sides
+from sarlearn.scenes.network import STRIDE
+
+_NO_BOXES = np.zeros((0, 4))
+_ASPECT, _GAIN, _GAMMA, _NOISE = 1.2, 1.4, 1.5, 0.3
+_FULL_WEIGHT_CELLS = 8
+
+
+class Patch(NamedTuple):
+    """A small scene, or a part of a large one."""
+
+    shades: Tensor
+    """[height, width], in 8 bits."""
+    boxes: Array = _NO_BOXES
+    left_open: Array = _NO_BOXES
+    """Boxes that may or may not hold a target."""
+    box_weight: float = 1.0
+    """0 where only the boxes' centres can be trusted."""
+
+    def image(self) -> Tensor:
+        return self.shades / 255
+
+
+class Lesson(NamedTuple):
+    images: Tensor
+    heat: Tensor
+    """[crops, rows, columns], as are both weights."""
+    heat_weights: Tensor
+    boxes: Tensor
+    """[crops, rows, columns, 4]."""
+    box_weights: Tensor
+    """They sum to 1 over a target."""
+
+
+class Cropper:
+    def __init__(self, parameters: SceneParameters, seed: int) -> None:
+        self.values, self.side, self.random = parameters, parameters.crop_side, np.random.default_rng(seed)
+        steps = (torch.arange(self.side) + 0.5) / self.side * 2 - 1
+        self.grid = functional.pad(torch.stack(torch.meshgrid(steps, steps, indexing="xy"), -1), (0, 1), value=1)
+        self.cells = STRIDE * (np.arange(self.side // STRIDE) + 0.5)
+
+    def lesson(self, annotated: Sequence[Patch], pool: Sequence[Patch], pool_share: float) -> Lesson:
+        groups = (pool if pool and self.random.random() < pool_share else annotated for _ in range(self.values.crops))
+        crops = [self._crop(group[int(self.random.integers(len(group)))]) for group in groups]
+        return Lesson(*map(torch.stack, zip(*crops, strict=True)))
+
+    def _ratio(self, most: float, count: int | None = None) -> Array:
+        return np.asarray(most ** self.random.uniform(-1, 1, count))
+
+    def _crop(self, patch: Patch) -> Lesson:
+        random, size = self.random, np.array(patch.shades.shape[::-1])
+        steps, middle = self._ratio(self.values.largest_zoom) * self._ratio(_ASPECT, 2), random.random(2) * size
+        if len(patch.boxes) and random.random() < self.values.target_share:
+            box = random.choice(patch.boxes)
+            steps *= max(1, sides(box).max() / (1.1 * self.side * steps.min()))
+            middle = centres(box) + random.uniform(-0.4, 0.4, 2) * self.side * steps
+        # A flip or a quarter turn, which keep a box tight.
+        to_patch = steps[:, None] * random.permutation(np.eye(2)) * random.choice([-1, 1], 2)
+        affine = np.column_stack([to_patch * self.side / size[:, None], 2 * middle / size - 1])
+        grid = self.grid @ torch.from_numpy(affine.T).float()
+        image = functional.grid_sample(patch.image()[None, None], grid[None], align_corners=False)[0, 0]
+
+        def moved(boxes: Array) -> Array:
+            to_crop = np.linalg.inv(to_patch).T
+            return about((centres(boxes) - middle) @ to_crop + self.side / 2, sides(boxes) @ np.abs(to_crop))
+
+        *answers, box_weights = map(torch.from_numpy, self._answers(moved(patch.boxes), moved(patch.left_open)))
+        return Lesson(self._shaded(image), *answers, box_weights * patch.box_weight)  # type: ignore[call-arg]
+
+    def _shaded(self, image: Tensor) -> Tensor:
+        """As from another sensor: at another gain and contrast, and with more speckle."""
+        image = image * float(self._ratio(_GAIN))
+        if self.random.random() < 0.5:
+            image = image ** float(self._ratio(_GAMMA))
+        if self.random.random() < 0.3:
+            image = image * (1 + self.random.uniform(0, _NOISE) * torch.randn_like(image))
+        return image
+
+    def _answers(self, boxes: Array, left_open: Array) -> list[np.ndarray]:
+        """The heat, its weights, the boxes and theirs. A target that is mostly outside the crop is left open."""
+        cells = self.cells
+        heat, box_weights = np.zeros((2, len(cells), len(cells)), np.float32)
+        heat_weights, wanted = np.ones_like(heat), np.ones((*heat.shape, 4), np.float32)
+        clipped = boxes.clip(0, self.side)
+        shown = areas(clipped) / areas(boxes)
+        for left, top, right, bottom in [*left_open, *boxes[(shown > 0) & (shown < 0.5)]]:
+            rows, columns = (np.abs(2 * cells - a - b) < b - a + STRIDE for a, b in ((top, bottom), (left, right)))
+            heat_weights[np.ix_(rows, columns)] = 0
+        for box in clipped[shown >= 0.5]:
+            spreads = np.maximum(self.values.heat_spread * sides(box), STRIDE / 2)
+            across, down = np.exp(-0.5 * ((cells - centres(box)[:, None]) / spreads[:, None]) ** 2)
+            peak = np.outer(down / down.max(), across / across.max())
+            own = peak > np.maximum(heat, 0.05)
+            heat[own], wanted[own], box_weights[own] = peak[own], box, peak[own] / peak.sum()
+            heat_weights[own] = min(1, math.sqrt(_FULL_WEIGHT_CELLS / peak.sum()))
+        return [heat, heat_weights, wanted, box_weights]
