@@ -4,6 +4,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from itertools import chain, islice
 from typing import TypeVar
 
@@ -29,17 +30,38 @@ def map_batches(compute: Callable[[Batch], Result], batches: Iterable[Batch], th
     if workers < 2:
         yield from map(compute, batches)
         return
-    pool = ThreadPoolExecutor(workers, _WORKER, _take_threads, (threads // workers,))
     waiting = deque[Future[Result]]()
-    try:
+    with sharing_threads(workers) as pool:
         for batch in batches:
             waiting.append(pool.submit(compute, batch))
             if len(waiting) > _BATCHES_AHEAD * workers:
                 yield waiting.popleft().result()
         yield from (future.result() for future in waiting)
+
+
+@contextmanager
+def sharing_threads(workers: int) -> Iterator[ThreadPoolExecutor]:
+    """At most this many workers, each with its share of PyTorch's threads."""
+    threads = torch.get_num_threads()
+    workers = min(workers, threads)
+    pool = ThreadPoolExecutor(workers, _WORKER, _take_threads, (threads // workers,))
+    try:
+        yield pool
     finally:
         pool.shutdown(cancel_futures=True)
         torch.set_num_threads(threads)  # Each thread has its own number, but new ones start with the last set.
+
+
+@contextmanager
+def with_half_the_threads() -> Iterator[None]:
+    """For many small gradient steps. oneDNN's threads spin while they wait for each other, so on a machine with no
+    core to spare, a step can take fifty times as long."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(max(1, min(threads // 2, _MOST_WORKERS)))
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
 
 
 def batch_size(device: torch.device, pixels: int, thread_safe: bool) -> int:

@@ -23,7 +23,8 @@ def main() -> None:
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
     # Threads that spin while they wait take the cores from those that they wait for, on a busy machine.
-    os.environ.setdefault("OMP_WAIT_POLICY", "passive")
+    if "OMP_WAIT_POLICY" not in os.environ:
+        os.environ.update(OMP_WAIT_POLICY="passive", GOMP_SPINCOUNT=os.environ.get("GOMP_SPINCOUNT", "1000"))
     try:
         app(prog_name="sarlearn")
     except (SarlearnError, OSError) as error:

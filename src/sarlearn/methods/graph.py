@@ -1,12 +1,14 @@
 """The default method: compare chips in several ways, infer labels in two ways, and weigh them by held-out labels."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 
 import numpy as np
 import torch
 from scipy.special import softmax
 from torch import Tensor
 
+from sarlearn._runtime.batching import with_half_the_threads
 from sarlearn._runtime.devices import seeded
 from sarlearn.errors import SarlearnError
 from sarlearn.graph.knn import KnnGraph
@@ -68,7 +70,8 @@ class Graph(Method[GraphSettings]):
             if self.network is None or self.propagation is None or not self._network_pays(self.propagation):
                 return Outcome(snapshots={"features": reduce_features(self._features())})
             training = PseudoLabelTraining(self.propagation, self.network, self.note, self._validation_scorer())
-        return trainer(training)
+        with with_half_the_threads() if self.settings.network == "compact" else nullcontext():
+            return trainer(training)
 
     def finish(self, network: Network | None) -> tuple[list[Head], Tensor]:
         parts: list[tuple[Head, Tensor]] = []

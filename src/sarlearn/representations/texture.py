@@ -17,7 +17,8 @@ _VIEWS = 8
 """As it is, mirrored, flipped, turned by half; then the same four transposed."""
 _INVARIANCES = {"learnt, mirrored": 2, "learnt, flipped": 4, "learnt, turned": 8}
 """How many of the views each averages."""
-_PLANES_AT_ONCE = 4
+_PLANES_AT_ONCE, _FILTERS_AT_ONCE = 4, 64
+"""So that the responses stay in the cache."""
 
 
 class _FilterEnergies(WholeChipRepresentation):
@@ -38,10 +39,11 @@ class _FilterEnergies(WholeChipRepresentation):
             shares = functional.avg_pool2d(weights, 2**scale).flatten(2) + 1e-12
             shares = shares / shares.sum(2, keepdim=True)
             padded = functional.pad(level, [filters.shape[-1] // 2] * 4, "replicate")
-            # Turning the filters is the same as turning the chip. One view at a time stays in the cache.
+            # Turning the filters is the same as turning the chip.
             flips = [filters, filters.flip(2), filters.flip(1), filters.flip(1, 2)]
-            views = [_moments(padded, view, shares) for view in (*flips, *(flip.mT for flip in flips))]
-            by_scale.append(torch.stack(views, 1))
+            turned = torch.cat([*flips, *(flip.mT for flip in flips)])
+            moments = torch.cat([_moments(padded, some, shares) for some in turned.split(_FILTERS_AT_ONCE)], 2)
+            by_scale.append(torch.unflatten(moments, 2, (_VIEWS, -1)).transpose(1, 2).flatten(2))
         return (torch.cat(by_scale, 2) + 1e-6).log()
 
 
@@ -106,11 +108,14 @@ def _pyramid(image: Tensor, scales: int) -> list[Tensor]:
 
 
 def _moments(padded: Tensor, filters: Tensor, shares: Tensor) -> Tensor:
-    """[planes, features]: mean squares under each set of `shares`, and the root mean fourth power under the first."""
-    responses = functional.conv2d(padded, filters[:, None].contiguous()).flatten(2).mT
-    energies = [responses.clamp(min=0).square(), responses.clamp(max=0).square()]
-    moments = [shares @ each for each in energies] + [(shares[:, :1] @ each.square()).sqrt() for each in energies]
-    return torch.cat(moments, 1).flatten(1)
+    """[planes, 8, filters]: mean squares under each set of `shares`, and root mean fourth powers under the first."""
+    channels_last = padded[:, 0, ..., None].permute(0, 3, 1, 2)
+    responses = functional.conv2d(channels_last, filters[..., None].permute(0, 3, 1, 2)).flatten(2).mT
+    positive = responses.relu()
+    negative = responses.sub_(positive)
+    energies = [positive.square_(), negative.square_()]
+    squares = [shares @ each for each in energies]
+    return torch.cat(squares + [(shares[:, :1] @ each.square_()).sqrt() for each in energies], 1)
 
 
 def _gabor_filters(size: int) -> Tensor:

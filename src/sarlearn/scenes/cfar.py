@@ -47,7 +47,7 @@ class Cfar:
         return self._patches(strict, lenient, cell)
 
     def _clutter(self, cells: Tensor, valid: Tensor) -> tuple[Tensor, Tensor]:
-        """[1, rows, columns] -> each block's means and deviations [2, ...]: of its second sector, and its middle one."""
+        """[1, rows, columns] -> each block's means and deviations [2, ...], of its second and its middle sector."""
         blocks = functional.avg_pool2d(torch.cat([valid, cells * valid, cells**2 * valid]), _BLOCK, ceil_mode=True)
         padded, (rows, columns) = functional.pad(_box_mean(blocks, _SECTOR), [_GUARD] * 4), blocks.shape[1:]
         angles = [turn * math.pi / 4 for turn in range(8)]

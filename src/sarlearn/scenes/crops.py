@@ -46,14 +46,14 @@ class Lesson(NamedTuple):
 
 
 class Cropper:
-    def __init__(self, parameters: SceneParameters, seed: int) -> None:
+    def __init__(self, parameters: SceneParameters, seed: Sequence[int]) -> None:
         self.values, self.side, self.random = parameters, parameters.crop_side, np.random.default_rng(seed)
         steps = (torch.arange(self.side) + 0.5) / self.side * 2 - 1
         self.grid = functional.pad(torch.stack(torch.meshgrid(steps, steps, indexing="xy"), -1), (0, 1), value=1)
         self.cells = STRIDE * (np.arange(self.side // STRIDE) + 0.5)
 
-    def lesson(self, annotated: Sequence[Patch], pool: Sequence[Patch], pool_share: float) -> Lesson:
-        groups = (pool if pool and self.random.random() < pool_share else annotated for _ in range(self.values.crops))
+    def lesson(self, annotated: Sequence[Patch], pool: Sequence[Patch], pool_share: float, count: int) -> Lesson:
+        groups = (pool if pool and self.random.random() < pool_share else annotated for _ in range(count))
         crops = [self._crop(group[int(self.random.integers(len(group)))]) for group in groups]
         return Lesson(*map(torch.stack, zip(*crops, strict=True)))
 
@@ -86,7 +86,8 @@ class Cropper:
         if self.random.random() < 0.5:
             image = image ** float(self._ratio(_GAMMA))
         if self.random.random() < 0.3:
-            image = image * (1 + self.random.uniform(0, _NOISE) * torch.randn_like(image))
+            noise = torch.from_numpy(self.random.standard_normal(image.shape, np.float32))
+            image = image * (1 + self.random.uniform(0, _NOISE) * noise)
         return image
 
     def _answers(self, boxes: Array, left_open: Array) -> list[np.ndarray]:

@@ -1,13 +1,16 @@
 """Training the centre network on annotated patches, and then also on its own findings in the pool."""
 
+import copy
 from collections.abc import Callable, Sequence
+from concurrent.futures import Executor
+from functools import partial
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 from torch.optim import swa_utils
 
-from sarlearn._runtime.batching import map_batches
+from sarlearn._runtime.batching import sharing_threads
 from sarlearn._runtime.devices import half_precision, seeded
 from sarlearn.parameters import SceneParameters
 from sarlearn.scenes.crops import Cropper, Lesson, Patch
@@ -15,7 +18,7 @@ from sarlearn.scenes.network import CentreNetwork, decode
 from sarlearn.settings import Settings
 
 _RISING_STEPS = 40
-_WEIGHT_DECAY, _LARGEST_GRADIENT = 0.05, 5.0
+_MOMENTUM, _WEIGHT_DECAY, _LARGEST_GRADIENT = 0.9, 0.05, 5.0
 _FEWEST_TARGETS = 4
 """The loss of a batch with fewer is scaled as if it had this many."""
 
@@ -32,57 +35,82 @@ def fit_network(
     # Pseudo-labels help a few annotations, and their misses harm many.
     pool_share = values.pool_share / (1 + (targets / values.pool_targets) ** 2)
     with seeded(device, settings.seed, 4):
-        network, cropper = CentreNetwork(values).to(device), Cropper(values, settings.seed)
-        optimiser, pseudo_labelled = _Optimiser(network, values, steps), []
-        decay = max(0, 1 - 40 / steps)
-        average = swa_utils.AveragedModel(network, multi_avg_fn=swa_utils.get_ema_multi_avg_fn(decay), use_buffers=True)
-        teacher: CentreNetwork = average.module.eval()  # type: ignore[assignment]
+        network = CentreNetwork(values).to(device)
+    stepper, pseudo_labelled = _Stepper(network, steps, settings), list[Patch]()
+    averaging = swa_utils.get_ema_multi_avg_fn(max(0, 1 - 100 / steps))
+    average = swa_utils.AveragedModel(network, multi_avg_fn=averaging, use_buffers=True)
+    teacher: CentreNetwork = average.module.eval().requires_grad_(False)  # type: ignore[assignment]
+    with sharing_threads(2 if device.type == "cpu" else 1) as workers:
         for step in range(steps):
             if step == round(values.pool_from * steps):
-                pseudo_labelled = list(map_batches(lambda p: _pseudo_label(p, teacher), pool, device.type == "cpu"))
-            lesson = Lesson(*(part.to(device) for part in cropper.lesson(annotated, pseudo_labelled, pool_share)))
-            with half_precision(device, settings.mixed_precision):
-                logits, codes = network(lesson.images)
-            optimiser.step(_loss(logits, codes, lesson, values))
+                pseudo_labelled = list(workers.map(partial(_pseudo_label, teacher), pool))
+            stepper.step(annotated, pseudo_labelled, pool_share, workers)
             if step % 4 == (steps - 1) % 4:
                 average.update_parameters(network)
             show(step + 1)
-    return teacher.requires_grad_(False)
+    return teacher
 
 
-class _Optimiser:
-    """Muon for the 3 x 3 filters, which learns boxes in far fewer steps than AdamW does."""
+class _Muon(torch.optim.Optimizer):
+    """Momentum that is made orthogonal (Jordan et al., 2024), which learns boxes in far fewer steps than AdamW.
 
-    def __init__(self, network: nn.Module, values: SceneParameters, steps: int) -> None:
-        self.network, rate = network, values.learning_rate
-        self.filters = [each for each in network.parameters() if each.shape[2:] == (3, 3)]
-        others = [each for each in network.parameters() if each.shape[2:] != (3, 3)]
-        self.matrices = [_as_matrix(each.detach()) for each in self.filters]
-        self.optimisers = [
-            torch.optim.AdamW(others, rate, weight_decay=_WEIGHT_DECAY, fused=True),
-            torch.optim.Muon(self.matrices, rate, _WEIGHT_DECAY, momentum=0.9, adjust_lr_fn="match_rms_adamw"),
-        ]
+    PyTorch's own takes only matrices, and works in bfloat16, which is ten times as slow on a CPU without it.
+    """
+
+    @torch.no_grad()
+    def step(self) -> None:  # type: ignore[override]
+        for group in self.param_groups:
+            for filters in group["params"]:
+                momentum = self.state[filters].setdefault("momentum", torch.zeros_like(filters))
+                ahead = filters.grad.lerp(momentum.lerp_(filters.grad, 1 - _MOMENTUM), _MOMENTUM).flatten(1)
+                update = ahead / (ahead.norm() + 1e-7)
+                for _ in range(5):
+                    gram = update @ update.T
+                    update = torch.addmm(
+                        update, torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315), update, beta=3.4445
+                    )
+                size = 0.2 * update.shape[1] ** 0.5  # That of AdamW's steps.
+                filters.mul_(1 - group["lr"] * _WEIGHT_DECAY).sub_(update.view(filters.shape), alpha=group["lr"] * size)
+
+
+class _Stepper:
+    """Each half of a batch has a thread, and a copy of the network that shares its weights. Layers this small would
+    spend more on sharing out each operation than they gain."""
+
+    def __init__(self, network: CentreNetwork, steps: int, settings: Settings) -> None:
+        self.values, self.mixed_precision = network.values, settings.mixed_precision
+        self.weights, self.device = list(network.parameters()), network.head.weight.device
+        twin = copy.deepcopy(network, {id(each): each for each in self.weights})
+        self.halves = [(own, Cropper(self.values, [settings.seed, at])) for at, own in enumerate((network, twin))]
+        filters, others = ([each for each in self.weights if (each.shape[2:] == (3, 3)) == b] for b in (True, False))
+        rate = self.values.learning_rate
+        adam = torch.optim.AdamW(others, rate, weight_decay=_WEIGHT_DECAY, fused=True)
+        self.optimisers = [_Muon(filters, {"lr": rate}), adam]
 
         def height(step: int) -> float:
             return min((step + 1) / _RISING_STEPS, 1, 2 * (1 - step / steps) + 0.01)
 
         self.schedules = [torch.optim.lr_scheduler.LambdaLR(each, height) for each in self.optimisers]
 
-    def step(self, loss: Tensor) -> None:
-        self.network.zero_grad()
-        loss.backward()
-        nn.utils.clip_grad_norm_(self.network.parameters(), _LARGEST_GRADIENT, foreach=True)
-        for matrix, weights in zip(self.matrices, self.filters, strict=True):
-            assert weights.grad is not None
-            matrix.grad = _as_matrix(weights.grad)
+    def step(self, annotated: Sequence[Patch], pool: Sequence[Patch], pool_share: float, workers: Executor) -> None:
+        def learn(half: tuple[CentreNetwork, Cropper]) -> tuple[Sequence[Tensor], Tensor]:
+            network, cropper = half
+            lesson = cropper.lesson(annotated, pool, pool_share, self.values.crops // 2)
+            lesson = Lesson(*(part.to(self.device) for part in lesson))
+            with half_precision(self.device, self.mixed_precision):
+                logits, codes = network(lesson.images)
+            return torch.autograd.grad(_loss(logits, codes, lesson, self.values), self.weights), (
+                lesson.heat == 1
+            ).sum()
+
+        (first, some), (second, more) = workers.map(learn, self.halves)
+        targets = (some + more).clamp(min=_FEWEST_TARGETS)
+        for weights, one, other in zip(self.weights, first, second, strict=True):
+            weights.grad = torch.add(one, other, out=torch.empty_like(weights)).div_(targets)
+        nn.utils.clip_grad_norm_(self.weights, _LARGEST_GRADIENT, foreach=True)
         for optimiser, schedule in zip(self.optimisers, self.schedules, strict=True):
             optimiser.step()
             schedule.step()
-
-
-def _as_matrix(filters: Tensor) -> Tensor:
-    """[outputs, inputs, 3, 3] with its channels last -> a view [outputs, 9 * inputs]."""
-    return filters.permute(0, 2, 3, 1).view(len(filters), -1)
 
 
 def _loss(logits: Tensor, codes: Tensor, lesson: Lesson, values: SceneParameters) -> Tensor:
@@ -97,10 +125,10 @@ def _loss(logits: Tensor, codes: Tensor, lesson: Lesson, values: SceneParameters
     union = (ours[:, 2:] - ours[:, :2]).prod(1) + (theirs[:, 2:] - theirs[:, :2]).prod(1) - shared
     hull = (inner[:, 2:] - outer[:, :2]).prod(1)
     boxes = ((2 - shared / union - union / hull) * lesson.box_weights[at]).sum()
-    return (heat + values.box_weight * boxes) / (lesson.heat == 1).sum().clamp(min=_FEWEST_TARGETS)
+    return heat + values.box_weight * boxes
 
 
-def _pseudo_label(patch: Patch, teacher: CentreNetwork) -> Patch:
+def _pseudo_label(teacher: CentreNetwork, patch: Patch) -> Patch:
     """The teacher's boxes are too rough to learn from, so only their centres count."""
     (boxes, scores), (low, high) = teacher.find(patch.image()).distinct(), teacher.values.pseudo_label_scores
     return Patch(patch.shades, boxes[scores >= high], boxes[(scores > low) & (scores < high)], box_weight=0)
