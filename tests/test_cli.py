@@ -102,3 +102,29 @@ def test_predict_writes_probabilities_and_features(cli, run, folders, tmp_path):
     np.testing.assert_array_equal(np.load(array), model.features(folders / "pool"))
     np.save(array, np.ones(3))
     assert "would be lost" in cli("predict", run, folders / "pool", "--out", table, "--features", array)[2]
+
+
+def test_a_mistake_in_a_path_or_an_option_is_reported_without_pytorch(run, folders, tmp_path):
+    pool, out = str(folders / "pool"), f"--out={tmp_path / 'new'}"
+    mistakes = {
+        "does not exist": ["train", "--labeled", "missing", out],
+        "never written over": ["train", "--labeled", pool, f"--out={run}"],
+        "Setting steps": ["train", "--labeled", pool, "--steps=-1", out],
+        "no method": ["train", "--labeled", pool, "--method=magic", out],
+        "--device cannot": ["train", "--labeled", pool, "--device=gpu", out],
+        "--bands takes": ["predict", str(run), pool, "--bands=0", out],
+        "not a run folder": ["detect", pool, pool, out],
+        "is a folder": ["predict", str(run), pool, f"--out={tmp_path}"],
+        "--keep-known cannot": ["evaluate", str(run), pool, "--keep-known=95"],
+        "--shadow cannot": ["report", str(run), "--shadow=north", out],
+    }
+    program = f"""
+import sys
+from sarlearn.cli import main
+for message, sys.argv[1:] in {mistakes!r}.items():
+    try:
+        main()
+    except SystemExit as stop:
+        assert message in str(stop.code) and "torch" not in sys.modules, (message, stop.code)
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)

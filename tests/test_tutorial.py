@@ -48,6 +48,8 @@ def test_its_commands_lead_to_an_exported_model_that_agrees_with_predict(cli, tm
         if command == "suggest":
             agree_with_the_guesses("next.csv")
     assert Path("next.sheet.png").exists()
+    assert Path("pictures/scene-8.png").exists()
+    assert len(read_table("pool/chips.csv")) > 50
     assert "estimated accuracy" in Path("second.html").read_text(encoding="utf-8")
 
     names = {}

@@ -1,4 +1,4 @@
-"""Train SAR image-chip classifiers when measured labels are scarce."""
+"""Recognise targets in SAR chips and scenes when measured labels are scarce."""
 
 import lazy_loader
 

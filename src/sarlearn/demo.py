@@ -10,6 +10,7 @@ from sarlearn.data.chips import Chips
 from sarlearn.data.simulator import simulate_chips
 from sarlearn.evaluation.scoring import evaluate
 from sarlearn.model.run_place import require_free
+from sarlearn.scenes.simulator import simulate_scenes
 
 _CLASSES = 5
 _AZIMUTHS = (0.0, 360.0)
@@ -33,6 +34,7 @@ def run_demo(out: Path | None = None, device: str | None = None, steps: int = 40
             for name, chips in (("source", source), ("unlabeled", pool.without_labels()), ("test", test)):
                 write_pictures(chips, draft / name)
             adapted.save(draft / "run")
+            simulate_scenes(draft / "harbour")
     return {name: evaluate(model, test).accuracy for name, model in models.items()}
 
 

@@ -44,6 +44,7 @@ class CopyParameters(_Frozen):
     """Finding near copies by their speckle."""
 
     candidates: int = _of(12, "Chips with the nearest descriptors that are compared with each chip.")
+    shortlist: int = _of(8192, "Among over twice this many chips, each one's are sought among only so many.")
     promising: float = _of(0.36, "A pair is registered if its polar autocorrelations correlate above this.")
     correlation: float = _of(0.62, "Copies' registered speckle correlates above this. Other passes reach 0.58.")
     identical: float = _of(0.997, "The same, for chips without speckle, such as targets on black.")
@@ -125,6 +126,7 @@ class GraphParameters(_Frozen):
     """Label propagation on the k-nearest-neighbour graph, and the votes of source chips."""
 
     neighbours: int = _of(32, "Nearest neighbours that are found for each chip.")
+    shortlist: int = _of(8192, "In a pool of over twice this many chips, each is compared with only so many.")
     edges: int = _of(12, "Those that get an edge.")
     edge_power: float = _of(3.0, "Power of an edge's relative margin that is its weight.")
     one_way_weight: float = _of(0.05, "Weight of an edge that only one end chose.")

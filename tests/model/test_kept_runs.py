@@ -61,3 +61,18 @@ def test_a_moved_run_works_without_its_training_files(tmp_path, folders, pool, q
     moved = sarlearn.load(shutil.move(tmp_path / "run", tmp_path / "élsewhere"), device="cpu")
     np.testing.assert_array_equal(moved.predict(pool).probabilities, model.predict(pool).probabilities)
     assert sarlearn.evaluate(moved, pool).in_pool == len(pool)
+
+
+def test_runs_of_format_2_predict_and_detect_as_they_did(tmp_path):
+    folder = FORMAT_1.with_name("format-2")
+    expected, model = (
+        json.loads((folder / "expected.json").read_text()),
+        sarlearn.load(folder / "vehicles", device="cpu"),
+    )
+    for name in ("probabilities", "unknown_score"):
+        np.testing.assert_allclose(getattr(model.predict(folder / "chips.npz"), name), expected[name], atol=2e-3)
+    found = sarlearn.detect(folder / "scenes", folder / "scene.tif", device="cpu")
+    assert len(found) == 4
+    rows = [[*row.box, row.score, row.confidence] for row in found]
+    np.testing.assert_allclose(sorted(rows), sorted(expected["detections"]), atol=5e-3)
+    sarlearn.report(model, tmp_path / "report.html")

@@ -4,7 +4,7 @@ import torch
 from scipy.ndimage import gaussian_filter
 from torch.testing import assert_close
 
-from sarlearn.preprocessing.blurring import blur, gaussian_taps
+from sarlearn.preprocessing.blurring import blur, gaussian_taps, sample_blurred
 
 pytestmark = pytest.mark.usefixtures("both_forms")
 
@@ -37,3 +37,11 @@ def test_each_image_is_sampled_at_its_own_places_even_beyond_its_border(sigma):
     rows, columns = 50 * torch.rand(3, 16) - 10, 40 * torch.rand(3, 12) - 10
     samples = gaussian_taps(rows, 30, sigma) @ images.float() @ gaussian_taps(columns, 20, sigma).mT
     assert_close(samples, bell(rows, 30, sigma) @ images.float() @ bell(columns, 20, sigma).mT, atol=1e-4, rtol=0)
+
+
+@pytest.mark.usefixtures("both_forms")
+def test_sampling_a_blur_at_whole_pixels_gives_those_pixels():
+    images = torch.rand(3, 2, 20, 30)
+    rows, columns = torch.tensor([[0.0, 7, 19]] * 3), torch.tensor([[29.0, 4]] * 3)
+    expected = blur(images, 1.3, renormalise=False)[:, :, [0, 7, 19]][..., [29, 4]]
+    torch.testing.assert_close(sample_blurred(images, rows, columns, 1.3), expected)

@@ -166,5 +166,5 @@ def test_suppression_keeps_the_best_box_and_no_two_on_one_target(rows):
     values = np.array(rows).reshape(-1, 5)
     kept = Found(about(values[:, :2], values[:, 2:4]), values[:, 4]).distinct()
     assert kept.scores.max(initial=0) == values[:, 4].max(initial=0)
-    assert np.triu(overlaps(kept.boxes[:, None], kept.boxes), 1).max(initial=0) <= 0.35
+    assert np.triu(overlaps(kept.boxes[:, None], kept.boxes), 1).max(initial=0) <= 0.5
     assert len(kept.distinct().scores) == len(kept.scores)

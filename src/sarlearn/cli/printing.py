@@ -188,7 +188,7 @@ def print_demo(accuracies: dict[str, float], folder: Path | None) -> None:
     print_table(["Trained on", "Accuracy on new hard chips"], ([n, f"{a:.1%}"] for n, a in accuracies.items()))
     say("All these chips are simulated. They show that sarlearn works, not how accurate it is on measured chips.")
     if folder is not None:
-        say(f"The chips and the adapted run are in {folder}.")
+        say(f"The chips, some scenes and the adapted run are in {folder}.")
 
 
 def _console(width: int | None = None, stderr: bool = False) -> Console:

@@ -6,7 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from sarlearn._runtime.batching import in_batches
+from sarlearn._runtime.batching import in_batches, map_batches
+from sarlearn._runtime.shortlists import shortlists
 from sarlearn.graph.edges import Array, Indices
 from sarlearn.graph.knn import KnnGraph
 from sarlearn.graph.pseudo_labels import PseudoLabels
@@ -34,14 +35,7 @@ class Neighbourhood:
         voters = balanced_choice(source_labels, parameters.graph.voters)
         voter_templates = self.templates(images[voters]) if sources else None
         self._node_templates = self.templates(nodes)
-        index = representation.index(self._node_templates, parameters.graph.neighbours, thorough=True)
-
-        def match(batch: Tensor) -> tuple[Tensor, ...]:
-            queries = representation.queries(batch)
-            votes = [] if voter_templates is None else [representation.similarities(queries, voter_templates)]
-            return *index(queries), *votes
-
-        similarities, neighbours, *votes = (p.cpu() for p in in_batches(match, nodes, representation.thread_safe))
+        similarities, neighbours, *votes = self._match(nodes, voter_templates)
         similarities, neighbours = without_self(similarities, neighbours, torch.arange(len(nodes)))
         self.graph = KnnGraph(
             similarities.double().numpy(),
@@ -57,6 +51,27 @@ class Neighbourhood:
             self.graph = replace(self.graph, source_scores=source_scores(self.graph, *self.source_matches))
             # In a small pool no chip has a close neighbour, which must not give it an edge over the source.
             self.hubness = self.hubness.clip(np.median(self.source_matches[0].max(1)))
+
+    def _match(self, nodes: Tensor, voters: Tensor | None) -> list[Tensor]:
+        """Each node's best similarities among the nodes, their rows, and its similarities with any voters."""
+        representation, templates, values = self.representation, self._node_templates, self.parameters.graph
+
+        def match_group(group: tuple[Tensor, Tensor | slice]) -> list[Tensor]:
+            rows, shortlist = group
+            index = representation.index(templates[shortlist], values.neighbours, thorough=True)
+
+            def match(batch: Tensor) -> tuple[Tensor, ...]:
+                queries = representation.queries(batch)
+                return *index(queries), *([] if voters is None else [representation.similarities(queries, voters)])
+
+            own = nodes if len(rows) == len(nodes) else nodes[rows]
+            similarities, places, *votes = (part.cpu() for part in in_batches(match, own, representation.thread_safe))
+            return [rows, similarities, torch.arange(len(nodes))[shortlist][places], *votes]
+
+        groups = shortlists(*representation.keys(templates), values.shortlist)
+        parts = map_batches(match_group, groups, representation.thread_safe and nodes.is_cpu)
+        rows, *matches = map(torch.cat, zip(*parts, strict=True))
+        return [each[rows.argsort()] for each in matches]
 
     def labelled(self, labels: Indices, classes: int) -> KnnGraph:
         """The graph with other labels on its nodes. The source's classes come first."""

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from safetensors import SafetensorError
-from safetensors.torch import load_file, save
+from safetensors.torch import load_file, save_file
 from torch import Tensor
 
 from sarlearn._runtime.files import atomically, write_table
@@ -39,8 +39,25 @@ def write(folder: Path, record: Record, weights: Mapping[str, Tensor], evidence:
 
 
 def write_tensors(path: Path, tensors: Mapping[str, Tensor], metadata: dict[str, str] | None = None) -> None:
+    taken: set[int] = set()
     with atomically(path) as draft:
-        draft.write_bytes(save({key: tensor.cpu().contiguous().clone() for key, tensor in tensors.items()}, metadata))
+        draft.touch()
+        mode = draft.stat().st_mode
+        try:
+            save_file({key: _unshared(tensor, taken) for key, tensor in tensors.items()}, draft, metadata)
+        except SafetensorError as error:
+            raise OSError(f"Cannot write {path}: {error}") from None
+        draft.chmod(mode)  # Some versions of safetensors leave a file that only its owner can read.
+
+
+def _unshared(tensor: Tensor, taken: set[int]) -> Tensor:
+    """safetensors refuses tensors that share memory. Copying them all would double that of a large run."""
+    tensor = tensor.cpu().contiguous()
+    address = tensor.untyped_storage().data_ptr()
+    if address in taken:
+        return tensor.clone()
+    taken.add(address)
+    return tensor
 
 
 def read_record(folder: Path) -> Record:

@@ -15,6 +15,9 @@ from scipy.sparse import coo_array, csgraph
 from torch import Tensor, fft
 from torch.nn import functional
 
+from sarlearn._runtime.batching import map_batches
+from sarlearn._runtime.kernels import dot_rows, places_of_largest
+from sarlearn._runtime.shortlists import shortlists
 from sarlearn.data.chips import Image
 from sarlearn.parameters import CopyParameters
 from sarlearn.preprocessing.blurring import blur, gaussian_taps
@@ -154,15 +157,25 @@ def _candidates(
         return
     nearest, poses = np.empty((2, len(chips), count), np.int64)
     scores = np.empty((len(chips), count))
-    for batch in _batches(len(chips)):
-        similarities = ours.descriptors[chips[batch]] @ theirs.descriptors.T
+
+    def propose(batch: NDArray[np.int64], among: NDArray[np.int64], descriptors: Tensor) -> None:
+        similarities = dot_rows(ours.descriptors[chips[batch]], descriptors)
         if groups is not None:
-            np.putmask(similarities.numpy(), groups[chips[batch], None] == groups, -1)
-        nearest[batch] = similarities.topk(count).indices.numpy()
+            np.putmask(similarities.numpy(), groups[chips[batch], None] == groups[among], -1)
+        nearest[batch] = among[places_of_largest(similarities, count).sort().values.numpy()]
         own, other = ours.harmonics[chips[batch], None], theirs.harmonics[nearest[batch]]
         products = torch.stack([(own * other.conj()).sum(2), (own * other).sum(2)], 2)  # As it is, and mirrored.
         by_pose = fft.irfft(functional.pad(products, (1, 0)), _TURNS, norm="forward").flatten(2).numpy() / 2
         scores[batch], poses[batch] = by_pose.max(2), by_pose.argmax(2)
+
+    def propose_for(group: tuple[Tensor, Tensor | slice]) -> None:
+        rows, among = group[0].numpy(), torch.arange(len(theirs.descriptors))[group[1]].numpy()
+        descriptors = theirs.descriptors[group[1]]
+        for batch in _batches(len(rows)):
+            propose(rows[batch], among, descriptors)
+
+    cells = shortlists(ours.descriptors[chips], theirs.descriptors[:, None], parameters.shortlist)
+    list(map_batches(propose_for, cells, threaded=True))
     for places in np.argsort(-scores, kind="stable").T:
         chosen = np.arange(len(chips)), places
         yield np.stack([chips, nearest[chosen], poses[chosen]], 1)[scores[chosen] > parameters.promising]

@@ -69,6 +69,10 @@ class Representation(nn.Module):
         """[queries, templates], from -1 to 1, between chips that may be of different domains."""
         return dot_rows(queries, templates)
 
+    def keys(self, templates: Tensor) -> tuple[Tensor, Tensor]:
+        """[chips, length] and [chips, poses, length]: vectors whose cosines shortlist neighbours in a large pool."""
+        return templates.flatten(1), templates.flatten(1)[:, None]
+
     def index(self, templates: Tensor, count: int, thorough: bool = False) -> "Index":
         """A search for the `count` nearest of these templates. The graph asks for a `thorough` one."""
         return Index(templates, count)

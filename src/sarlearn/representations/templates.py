@@ -88,6 +88,10 @@ class TemplateMatcher(Representation):
         ]
         return torch.cat(blocks, 1) / (1 - self.values.shadow_weight)
 
+    def keys(self, templates: Tensor) -> tuple[Tensor, Tensor]:
+        coarse = templates[..., : self.values.coarse_length]
+        return coarse[:, coarse.shape[1] // 4 * 2], coarse  # The middle turn, unmirrored.
+
     def index(self, templates: Tensor, count: int, thorough: bool = False) -> Index:
         candidates = self.values.graph_candidates if thorough else self.values.candidates
         return PoseIndex(templates, count, candidates, self.values)

@@ -7,7 +7,7 @@ import shapely
 
 from sarlearn.graph.edges import Array, Indices
 
-_SAME_TARGET, _PART_OF_TARGET = 0.35, 0.7
+_SAME_TARGET, _PART_OF_TARGET = 0.5, 0.85
 """The intersection of two boxes on one target, over their union or else over the smaller."""
 
 

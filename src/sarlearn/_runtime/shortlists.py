@@ -1,0 +1,40 @@
+"""An inverted-file index, so that a search among many chips does not take the square of their number."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from sarlearn._runtime.batching import map_batches
+from sarlearn._runtime.kernels import dot_rows, places_of_largest
+
+_CELL = 128
+_ROUNDS = 2
+_VECTORS_AT_ONCE, _CELLS_AT_ONCE = 8192, 256
+
+
+def shortlists(queries: Tensor, items: Tensor, size: int) -> list[tuple[Tensor, Tensor | slice]]:
+    """[queries, length] and [items, poses, length] -> groups of like queries, each with the items to search for it.
+
+    A group is a cell of spherical k-means. Its `size` items are the nearest to the cell's centre, at their best pose.
+    Up to twice that many items are all searched.
+    """
+    if len(items) <= 2 * size or len(queries) <= _CELL:
+        return [(torch.arange(len(queries)), slice(None))]
+    queries, items = functional.normalize(queries.float().cpu()), items.cpu()
+    centres = queries[::_CELL]
+    for _ in range(_ROUNDS):
+        centres = functional.normalize(centres.index_add(0, _cells(queries, centres), queries))
+
+    def nearest(some: Tensor) -> Tensor:
+        blocks = (functional.normalize(part.float(), dim=2) for part in items.split(_VECTORS_AT_ONCE // items.shape[1]))
+        similarities = torch.cat([dot_rows(block, some).amax(1) for block in blocks])
+        return places_of_largest(similarities.T.contiguous(), size).sort().values
+
+    lists, cells = torch.cat(list(map_batches(nearest, centres.split(_CELLS_AT_ONCE), True))), _cells(queries, centres)
+    groups = cells.argsort(stable=True).split(cells.bincount(minlength=len(centres)).tolist())
+    return [(rows, own) for rows, own in zip(groups, lists, strict=True) if len(rows)]
+
+
+def _cells(queries: Tensor, centres: Tensor) -> Tensor:
+    parts = map_batches(lambda part: dot_rows(part, centres).argmax(1), queries.split(_VECTORS_AT_ONCE), True)
+    return torch.cat(list(parts))
