@@ -1,16 +1,15 @@
-import errno
 import shutil
 import signal
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
+from safetensors import SafetensorError
 
 import sarlearn
 from sarlearn import SarlearnError
 from sarlearn.methods import METHODS
-from sarlearn.model import run_place
+from sarlearn.model import run_folder, run_place
 from sarlearn.training import checkpoints, loop
 
 # Stops for good once a checkpoint with some work in it is on disk, and says so.
@@ -145,14 +144,14 @@ def test_ctrl_c_names_the_way_back(tmp_path, cli, command, steps):
 def test_a_full_disk(tmp_path, monkeypatch, steps, job, good_writes, steps_left):
     writes = iter(range(99))
 
-    def write_bytes(path, data, write=Path.write_bytes):
+    def save_file(tensors, path, metadata, save=run_folder.save_file):
         if next(writes) < good_writes:
-            return write(path, data)
-        write(path, data[:100])
-        raise OSError(errno.ENOSPC, "No space left on device")
+            return save(tensors, path, metadata)
+        path.write_bytes(b"half")
+        raise SafetensorError("I/O error: No space left on device (os error 28)")
 
     with monkeypatch.context() as patch, pytest.raises(SarlearnError, match=r"No space left.*--resume"):
-        patch.setattr(Path, "write_bytes", write_bytes)
+        patch.setattr(run_folder, "save_file", save_file)
         sarlearn.train(**job, out=tmp_path / "run")
     steps.taken = 0
     sarlearn.train(**job, out=tmp_path / "run", resume=True)

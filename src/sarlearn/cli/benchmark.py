@@ -31,7 +31,7 @@ def benchmark(
     name: Annotated[str, typer.Argument(metavar="NAME", help=_PROTOCOLS)],
     *,
     data: Annotated[
-        Path | None, typer.Option(callback=existing, help="The collection's folder, or one that holds them.")
+        Path | None, typer.Option(help="The collection's folder, or one that holds them.")
     ] = None,
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder of results. Its finished runs are reused.")],
     task: Annotated[list[str] | None, _names("Run only this task.")] = None,
@@ -63,6 +63,7 @@ def benchmark(
         return _print_tables(name, out)
     if data is None:
         raise SarlearnError("Give --data: the collection's folder, or one that holds the collections.")
+    existing(data)
     stored = {} if config is None else read_config(config)
     if misplaced := sorted(stored.keys() & {"method", "seed"}):
         raise SarlearnError(f"{config} sets {' and '.join(misplaced)}. Use --method and --first-seed for a benchmark.")

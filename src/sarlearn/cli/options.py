@@ -69,16 +69,18 @@ def _finished(context: typer.Context, run: Path) -> Path:
 def _checked(is_valid: Callable[[Any], object], wanted: str) -> Callable[[typer.CallbackParam, Any], Any]:
     def check(option: typer.CallbackParam, value: Any) -> Any:
         if value is not None and not is_valid(value):
-            raise SarlearnError(f"{option.opts[0]} cannot be {value!r}. Give {wanted}.")
+            raise SarlearnError(f"{option.opts[0]} cannot be {value!r}. {wanted}.")
         return value
 
     return check
 
 
-_POSITIVE = _checked(lambda value: 0 < value < math.inf, "a number above 0")
-_SHARE = _checked(lambda value: 0 < value <= 1, "a share above 0 and up to 1, such as 0.95")
-_DEVICE = _checked(re.compile(r"auto|cpu|cuda(:\d+)?").fullmatch, "auto, cpu, cuda, or a GPU such as cuda:1")
-_SIDE = _checked(get_args(Shadow).__contains__, "up, right, down or left")
+_POSITIVE = _checked(lambda value: 0 < value < math.inf, "Give a number above 0")
+_SHARE = _checked(lambda value: 0 < value <= 1, "Give a share above 0 and up to 1, such as 0.95")
+_DEVICE = _checked(
+    re.compile(r"auto|cpu|cuda(:\d+)?").fullmatch, "Choose from auto, cpu, cuda, or a GPU such as cuda:1"
+)
+_SIDE = _checked(get_args(Shadow).__contains__, "Choose from up, right, down, left")
 
 Run = Annotated[Path, typer.Argument(metavar="RUN", callback=_finished, help="A folder that `train` wrote.")]
 ChipsPath = Annotated[

@@ -44,19 +44,20 @@ def find_out_of_class(
     # Where labels and chips are both few, many known chips are reached by none.
     if graph.labelled.sum() * tested.sum() / labels.probabilities.shape[1] ** 2 >= parameters.head.dense_class:
         accepted = labels.accepted[sources:]
-        doubted = _is_unreached(graph, tested) | _is_lone(graph, accepted)[tested]
+        doubted = _is_unreached(graph, tested, accepted)
         out_of_class[sources:][tested] = doubted & ~accepted[tested]
     return np.asarray(out_of_class)
 
 
-def _is_unreached(graph: KnnGraph, tested: NDArray[np.bool_]) -> NDArray[np.bool_]:
-    """Which of these nodes have little lift, or less than nearly all held-out labels."""
+def _is_unreached(graph: KnnGraph, tested: NDArray[np.bool_], accepted: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """Which of the tested nodes have little lift. More count if more are rejected than a clean pool would leave."""
     scores, values = graph.class_scores()[tested], graph.parameters
-    own, held_out = lifts(scores, scores), np.sort(lifts(graph.held_out[:, 0], scores))
-    conformal = held_out[: int(values.unreached_share * (len(held_out) + 1))].max(initial=0)
-    # That share of any pool falls under it. Only a clear excess shows other classes.
-    conformal *= (own < conformal).mean() > values.unreached_excess * values.unreached_share
-    return np.asarray(own < max(conformal, values.least_lift))
+    own, labels_per_class = lifts(scores, scores), graph.labelled.sum() / scores.shape[1]
+    if (~accepted[tested]).mean() < values.unreached_share / labels_per_class:
+        return np.asarray(own < values.least_lift)
+    held_out = np.sort(lifts(graph.held_out[:, 0], scores))
+    conformal = held_out[: int(values.lift_quantile * (len(held_out) + 1))].max(initial=0)
+    return np.asarray((own < max(conformal, values.least_lift)) | _is_lone(graph, accepted)[tested])
 
 
 def _is_lone(graph: KnnGraph, accepted: NDArray[np.bool_]) -> NDArray[np.bool_]:

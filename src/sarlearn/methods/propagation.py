@@ -26,6 +26,9 @@ from sarlearn.training.losses import classification_loss
 from sarlearn.training.method import NetworkMethod, Stage, one_stage
 from sarlearn.training.task import Task, balanced_choice
 
+_CLUTTER_STEPS = 8
+"""How far into the graph it spreads that a chip among clutter is clutter."""
+
 
 class Propagation:
     """Rows follow `Task.all_images`. The graph's nodes are the rows after the source."""
@@ -119,7 +122,8 @@ class Propagation:
         clutter = find_clutter(self.labels, self.images, self.representation, self.parameters)
         if clutter.any():  # It is cut out, with any that was accepted: its weak edges would drain the targets' walks.
             nodes = clutter[self.sources :]
-            nodes |= (nodes[self.graph.neighbours[:, :5]].mean(1) > 0.5) & ~self.graph.labelled
+            for _ in range(_CLUTTER_STEPS):
+                nodes |= (nodes[self.graph.neighbours[:, :5]].mean(1) > 0.3) & ~self.graph.labelled
             self.graph = self.graph.isolating(nodes)
             self._propagate()
         return find_out_of_class(self.graph, self.labels, clutter, self.parameters)

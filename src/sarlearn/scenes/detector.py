@@ -82,9 +82,9 @@ class Detector:
     def search(
         self, scene: Scene, min_score: float, mask: Mask | None, view: View, advance: Callable[[float], None]
     ) -> list[Detection]:
-        adapter = InputAdapter(self.model.record, **_for_chips(view, self.model)) if self.model else None
-        if adapter:  # So that other bands are refused before the search.
-            adapter.adapt(scene.chips([(0, 0)], 64, 64))
+        """One open scene's detections. `detect` is the way to call this."""
+        if self.model:  # So that other bands are refused before the search.
+            InputAdapter(self.model.record, **_for_chips(view, self.model)).adapt(scene.chips([(0, 0)], 64, 64))
         zoom = self.zoom_for(scene, view)
         found = self.candidates(scene, zoom, advance)
         found = found.select(found.scores >= min_score)
@@ -98,14 +98,14 @@ class Detector:
         detections = [Detection(scene.path, *box, *answers, *place) for box, *answers, place in rows]
         return sorted((each for each in detections if each.score >= min_score), key=lambda each: -each.score)
 
-    def candidates(self, scene: Scene, zoom: Array, advance: Callable[[float], None] = lambda _: None) -> Found:
+    def candidates(self, scene: Scene, zoom: Array, advance: Callable[[float], None] | None = None) -> Found:
         values = self.record.parameters
         finder: Finder = self.network or Cfar(values.cfar_sizes, values.cfar_deviations, values)
         if self.model and not self.network:
             values = self.model.record.parameters.scenes
             finder = Cfar([self._target_side()], values.classified_deviations, values)
         threaded = self.network is None or self.network.head.weight.is_cpu
-        return Brightness(scene, zoom * self.record.zoom, values).search(finder, advance, threaded)
+        return Brightness(scene, zoom * self.record.zoom, values).search(finder, advance or (lambda _: None), threaded)
 
     def zoom_for(self, scene: Scene, view: View) -> Array:
         """What brings a scene to the training scale, across and down."""
