@@ -128,7 +128,7 @@ def _train(method: Method[Any], inputs: Inputs, reporter: Reporter, checkpoints:
         tensors: dict[str, Tensor] = outcome.snapshots | method.evidence()
         module = _classifier(method, outcome.network, inputs)
         whole = module.scalings[0] == "whole"
-        tensors |= {"thumbnails": thumbnails(task.all_images()), "pictures": inputs.pictures(whole)}
+        tensors |= {"thumbnails": thumbnails(task.sample(settings.scaling)), "pictures": inputs.pictures(whole)}
         tensors["fingerprints"] = inputs.fingerprints
         if outcome.last_network is not None:
             last = _classifier(method, outcome.last_network, inputs).state_dict()

@@ -157,3 +157,13 @@ def test_train_prints_the_classes_the_evidence_and_the_estimate(cli, tmp_path):
     for part in ("ship-1 (4), ship-2 (4)", "It relies on", "Estimated accuracy"):
         assert part in out
     assert "Balanced accuracy" in cli("evaluate", tmp_path / "run", tmp_path / "ships.npz")[1]
+
+
+def test_a_few_labels_with_dark_patches_do_not_make_a_pool_of_land_into_vehicles():
+    land = sarlearn.simulate_chips(20, 3, kind="textures", size=64).with_bands(1)
+    labeled = land.select([0, 20, 40])
+    shaded = np.array(labeled.images)
+    shaded[:, 28:36, 26:38] *= 8
+    shaded[0, 6:26, 24:40] = shaded[1, 38:58, 24:40] = shaded[2, 24:40, 6:24] = 0.01
+    model = sarlearn.train(labeled=(shaded, labeled.labels), unlabeled=land, network="none", quiet=True)
+    assert model.reads_whole_chips

@@ -7,21 +7,20 @@ from torch.nn import functional
 from sarlearn._runtime.batching import map_batches
 from sarlearn._runtime.kernels import dot_rows, places_of_largest
 
-_CELL = 128
 _ROUNDS = 2
 _VECTORS_AT_ONCE, _CELLS_AT_ONCE = 8192, 256
 
 
-def shortlists(queries: Tensor, items: Tensor, size: int) -> list[tuple[Tensor, Tensor | slice]]:
+def shortlists(queries: Tensor, items: Tensor, size: int, cell: int = 128) -> list[tuple[Tensor, Tensor | slice]]:
     """[queries, length] and [items, poses, length] -> groups of like queries, each with the items to search for it.
 
-    A group is a cell of spherical k-means. Its `size` items are the nearest to the cell's centre, at their best pose.
-    Up to twice that many items are all searched.
+    A group is a cluster of spherical k-means, with about `cell` queries. Its `size` items are the nearest to its
+    centre, at their best pose. Up to twice that many items are all searched.
     """
-    if len(items) <= 2 * size or len(queries) <= _CELL:
+    if len(items) <= 2 * size or len(queries) <= cell:
         return [(torch.arange(len(queries)), slice(None))]
     queries, items = functional.normalize(queries.float().cpu()), items.cpu()
-    centres = queries[::_CELL]
+    centres = queries[::cell]
     for _ in range(_ROUNDS):
         centres = functional.normalize(centres.index_add(0, _cells(queries, centres), queries))
 

@@ -30,9 +30,7 @@ def _names(purpose: str) -> Any:
 def benchmark(
     name: Annotated[str, typer.Argument(metavar="NAME", help=_PROTOCOLS)],
     *,
-    data: Annotated[
-        Path | None, typer.Option(help="The collection's folder, or one that holds them.")
-    ] = None,
+    data: Annotated[Path | None, typer.Option(help="The collection's folder, or one that holds them.")] = None,
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder of results. Its finished runs are reused.")],
     task: Annotated[list[str] | None, _names("Run only this task.")] = None,
     labels: Annotated[

@@ -19,6 +19,9 @@ from sarlearn.representations import Representation
 from sarlearn.representations.protocol import without_self
 from sarlearn.training.task import Task, balanced_choice
 
+_CELLS_IN_A_SHORTLIST = 20
+"""Each cell builds an index, so they are as large as finds the same neighbours."""
+
 
 class Neighbourhood:
     """The slow part of propagation. No label of the working domain enters it, so it serves while labels come in."""
@@ -68,7 +71,9 @@ class Neighbourhood:
             similarities, places, *votes = (part.cpu() for part in in_batches(match, own, representation.thread_safe))
             return [rows, similarities, torch.arange(len(nodes))[shortlist][places], *votes]
 
-        groups = shortlists(*representation.keys(templates), values.shortlist)
+        groups = shortlists(
+            *representation.keys(templates), values.shortlist, max(1, values.shortlist // _CELLS_IN_A_SHORTLIST)
+        )
         parts = map_batches(match_group, groups, representation.thread_safe and nodes.is_cpu)
         rows, *matches = map(torch.cat, zip(*parts, strict=True))
         return [each[rows.argsort()] for each in matches]

@@ -29,8 +29,9 @@ def find_clutter(
     clutter = ~labels.accepted
     if not (clutter.any() and labels.accepted.any() and representation.scaling == "rank"):
         return np.zeros_like(clutter)
-    chips, targets = (images[torch.from_numpy(mask)] for mask in (clutter, labels.accepted))
-    clutter[~labels.accepted] = _is_clutter(chips, targets, representation, parameters)
+    accepted = np.flatnonzero(labels.accepted)
+    targets = images[accepted[torch.randperm(len(accepted))[:_TARGET_CHIPS].numpy()]]
+    clutter[~labels.accepted] = _is_clutter(images[np.flatnonzero(clutter)], targets, representation, parameters)
     return clutter
 
 
@@ -176,7 +177,7 @@ def _is_clutter(
     images: Tensor, targets: Tensor, representation: Representation, parameters: Parameters
 ) -> NDArray[np.bool_]:
     """Which of the images match these known targets hardly better than speckle does, once their layout is counted."""
-    targets, values = targets[torch.randperm(len(targets))[:_TARGET_CHIPS]], parameters.head
+    values = parameters.head
     index, layout = representation.index(representation.templates(targets), 1), _usual_layout(targets, values)
 
     def best_match(batch: Tensor) -> Tensor:

@@ -42,7 +42,7 @@ class TemplateMatcher(Representation):
     def fit(self, chips: Tensor) -> None:
         """Take the principal components of these chips in random poses, whitened a little so that detail counts."""
         # Bare clutter keeps far less brightness than targets do, and so has little say.
-        brightness = chips.relu().flatten(1).sum(1).cpu() + 1
+        brightness = torch.cat([part.relu().flatten(1).sum(1).cpu() for part in chips.split(1024)]) + 1
         chances = (brightness / (self.values.faint_share * brightness.quantile(0.9))).clamp(max=1) ** 6
         sample = chips[torch.multinomial(chances, self.values.basis_chips, replacement=True)]
         shift = self.values.shift / SIDE

@@ -83,7 +83,9 @@ def choose_geometry(
         if is_source and settings.source_mirror == "yes":
             how = how.but(mirror=True)
         found: ShadowEvidence = "seen" if seen[at].side else "matched" if shadow else None
-        decisions.append(Decision(how, found if stated[at] == "auto" else "stated", seen[at].are_usual))
+        # A few chips may have dark patches by chance, and must not speak against the many.
+        counts = seen[at].side is not None or len(chips) == max(map(len, collections))
+        decisions.append(Decision(how, found if stated[at] == "auto" else "stated", seen[at].are_usual and counts))
     return decisions
 
 

@@ -18,6 +18,9 @@ from sarlearn.preprocessing.preparation import Preparation, Scaling, prepare
 from sarlearn.training.geometry import in_scaling
 from sarlearn.training.task import Labelled, Task
 
+_CHIPS_AT_ONCE = 4096
+"""So that a large pool is in memory only once."""
+
 
 class Placed(NamedTuple):
     """Chips, each with the number of its collection."""
@@ -46,10 +49,15 @@ class Placed(NamedTuple):
 
     def each(self, compute: Callable[[Sequence[Image], int], Tensor]) -> Tensor:
         """Apply `compute` to each collection's images and its number, and put the results in order."""
-        numbers = np.unique(self.collections)
-        groups = [np.flatnonzero(self.collections == number) for number in numbers]
-        parts = [compute([self.chips.images[at] for at in rows], n) for rows, n in zip(groups, numbers, strict=True)]
-        return parts[0] if len(parts) == 1 else torch.cat(parts)[np.concatenate(groups).argsort()]
+        results = None
+        for number in np.unique(self.collections):
+            members = np.flatnonzero(self.collections == number)
+            for rows in np.split(members, range(_CHIPS_AT_ONCE, len(members), _CHIPS_AT_ONCE)):
+                part = compute([self.chips.images[at] for at in rows], number)
+                results = part.new_empty(len(self.chips), *part.shape[1:]) if results is None else results
+                results[rows] = part
+        assert results is not None
+        return results
 
 
 def by_role(source: Placed, labeled: Placed, pool: Placed, validation: Placed) -> dict[str, Placed]:
