@@ -5,6 +5,8 @@ python scripts/pools.py 2700 27000 270000
 
 import sys
 import tempfile
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +22,10 @@ def simulated(count, seed):
     return sarlearn.simulate_chips(count // CLASSES, CLASSES, "hard", seed, SIDE, azimuths=(0, 360))
 
 
+def write_part(folder, number):
+    np.save(folder / f"{number}.npy", simulated(AT_ONCE, 2 + number).images)
+
+
 if __name__ == "__main__":
     rows, previous = [], None
     with tempfile.TemporaryDirectory() as scratch:
@@ -27,8 +33,9 @@ if __name__ == "__main__":
         np.savez(folder / "labeled.npz", images=labeled.images, labels=labeled.labels)
         (folder / "pool").mkdir()
         for count in sorted(map(int, sys.argv[1:])):
-            for number in range(len(list((folder / "pool").iterdir())), count // AT_ONCE):
-                np.save(folder / "pool" / f"{number}.npy", simulated(AT_ONCE, 2 + number).images)
+            numbers = range(len(list((folder / "pool").iterdir())), count // AT_ONCE)
+            with ProcessPoolExecutor() as workers:
+                list(workers.map(partial(write_part, folder / "pool"), numbers))
             run = folder / f"run-{count}"
             cost = command("train", "--labeled", folder / "labeled.npz", "--unlabeled", folder / "pool", "--out", run)
             ratio, previous = f"{cost.seconds / previous:.1f}" if previous else "", cost.seconds

@@ -7,7 +7,7 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
-from scipy.sparse.csgraph import reverse_cuthill_mckee
+from scipy.sparse.csgraph import dijkstra, reverse_cuthill_mckee
 from scipy.sparse.linalg import LinearOperator, cg, splu
 
 from sarlearn.errors import SarlearnError
@@ -16,6 +16,7 @@ Array: TypeAlias = NDArray[np.float64]
 Indices: TypeAlias = NDArray[np.int64]
 
 _MOST_ITERATIONS = 20_000
+_FEWEST_TO_CLUSTER, _CLUSTER = 30_000, 64
 _MOST_FACTOR_WORK = 30_000
 """Operations for each edge, by the bound that the graph's envelope gives."""
 
@@ -36,19 +37,34 @@ def solver(diagonal: Array, edges: sparse.csr_array) -> Callable[[Array], Array]
     order = reverse_cuthill_mckee(system, symmetric_mode=True).argsort()
     widths = order - np.minimum.reduceat(order[system.indices], system.indptr[:-1])
     if np.square(widths, dtype=float).sum() > _MOST_FACTOR_WORK * system.nnz:
-        return partial(_conjugate_gradients, system, diagonal)
+        return partial(_conjugate_gradients, system, _preconditioner(system, diagonal))
     factors = splu(system.tocsc(), "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})
     return lambda right: factors.solve(right).clip(1e-30)
 
 
-def _conjugate_gradients(system: sparse.csr_array, diagonal: Array, right: Array) -> Array:
+def _preconditioner(system: sparse.csr_array, diagonal: Array) -> Callable[[Array], Array]:
+    """The diagonal's inverse. In a large graph, plus the exact solution on clusters of nodes, which carries a label as
+    far in one iteration as hundreds would without it."""
+    if len(diagonal) < _FEWEST_TO_CLUSTER:
+        return lambda values: values / diagonal[:, None]
+    lengths = abs(system).power(-0.5)
+    centres = dijkstra(lengths, indices=np.arange(0, len(diagonal), _CLUSTER), return_predecessors=True, min_only=True)[
+        2
+    ]
+    clusters = np.unique(centres, return_inverse=True)[1]
+    members = sparse.csr_array((np.ones(len(clusters)), clusters, np.arange(len(clusters) + 1)))
+    coarse = splu((members.T @ system @ members).tocsc())
+    return lambda values: values / diagonal[:, None] + members @ coarse.solve(members.T @ values)
+
+
+def _conjugate_gradients(system: sparse.csr_array, precondition: Callable[[Array], Array], right: Array) -> Array:
     sizes = np.linalg.norm(right, axis=0) + 1e-300
 
     def on_every_column(apply: Callable[[Array], Array]) -> LinearOperator:
         return LinearOperator((right.size,) * 2, lambda flat: apply(flat.reshape(right.shape)).ravel(), dtype=float)
 
     # All columns as one long vector, each at unit length, take no more iterations than one column does.
-    operator, preconditioner = on_every_column(system.dot), on_every_column(lambda values: values / diagonal[:, None])
+    operator, preconditioner = on_every_column(system.dot), on_every_column(precondition)
     solution, failed = cg(operator, (right / sizes).ravel(), M=preconditioner, rtol=1e-9, maxiter=_MOST_ITERATIONS)
     if failed:
         raise SarlearnError(

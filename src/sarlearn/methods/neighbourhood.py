@@ -87,9 +87,10 @@ class Neighbourhood:
         return in_batches(lambda batch: (self.representation.templates(batch),), images)[0]
 
     def bank(self, images: Tensor, rows: Indices) -> Tensor:
-        """The templates of these sorted rows of `images`. The nodes' are at hand."""
+        """The templates of these sorted rows of `images`. The nodes' are at hand, and are let go of here."""
         sources = len(self.graph.source_labels)
         nodes, others = self._node_templates[rows[rows >= sources] - sources], rows[rows < sources]
+        del self._node_templates
         return torch.cat([self.templates(images[others]), nodes]) if len(others) else nodes
 
     def held_out(self, graph: KnnGraph) -> tuple[HeldOut, float | None]:
