@@ -64,6 +64,9 @@ class ClutterParameters(_Frozen):
     levels: int = _of(8, "Levels of brightness, evenly spaced in the logarithm of the rank.")
     speck_blur: float = _of(2.0, "Deviation, in samples, of the blur that finds lone specks.")
     speck_level: float = _of(0.03, "A speck whose blurred brightness is under this is dropped.")
+    target_density: float = _of(
+        0.1, "The same, of the share of bright pixels, where whole chips lose their background."
+    )
     dark_share: float = _of(0.35, "Share of the chip that counts as dark.")
     shadow_room: float = _of(2.0, "A chip with no more than this many times a target's pixels has no shadow.")
     shadow_blur: float = _of(1.7, "Deviation, in samples, of the blur that turns dark pixels into a shadow.")
@@ -195,8 +198,9 @@ class WeighingParameters(_Frozen):
     most_log_odds: float = _of(6.0, "The most log-odds that a loose graph gives against propagation.")
     shadow_log_odds: float = _of(40.0, "Log-odds for propagation when the chips show shadows.")
     needed_skill: float = _of(
-        0.3, "Share of the way from chance to perfect that it must go for the odds in its favour."
+        0.3, "Share of chance's held-out log-loss that it must save for those odds to count in full."
     )
+    least_trust: float = _of(0.35, "The least share of that which it is credited with. Few labels understate it.")
     decisive_log_odds: float = _of(20.0, "With these odds for propagation, regression is not tried.")
     least_share: float = _of(0.2, "A part with a smaller share is left out of the model.")
     network_from: float = _of(0.5, "Propagation's share from which the network is trained.")
@@ -211,7 +215,7 @@ class HeadParameters(_Frozen):
     network_weight: float = _of(0.5, "Weight of the network's logits beside the templates'.")
     label_smoothing: float = _of(0.1, "Label smoothing of the network's targets.")
     range_stretch: float = _of(1.4, "The network's chips are stretched up to this ratio in range, as by depression.")
-    retry_quantile: float = _of(0.95, "Quantile of known chips' unknown scores above which a chip is also stretched.")
+    retry_quantile: float = _of(0.98, "Quantile of known chips' unknown scores above which a chip is also stretched.")
     retry_stretches: tuple[float, ...] = _of((0.8, 1.2, 1.4), "Those ratios in range, as at other depression angles.")
     network_from_error: float = _of(0.02, "Share of held-out chips that templates miss, from which a network pays.")
     network_steps: int = _of(600, "Its steps, unless `steps` is given.")

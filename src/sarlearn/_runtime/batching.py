@@ -72,11 +72,12 @@ def batch_size(device: torch.device, pixels: int, thread_safe: bool) -> int:
 def in_batches(
     compute: Callable[[Tensor], tuple[Tensor, ...]], images: Tensor, thread_safe: bool = False
 ) -> tuple[Tensor, ...]:
-    """Apply `compute` to any number of chips. A CPU takes several batches of `thread_safe` work at once."""
+    """Apply `compute` to any number of chips, in float32. A CPU takes several batches of `thread_safe` work at once."""
     size = batch_size(images.device, images.shape[1:].numel(), thread_safe)
     # Filled in place: small results that outlive each batch's large tensors would fragment the heap.
     results: tuple[Tensor, ...] = ()
-    for number, parts in enumerate(map_batches(compute, images.split(size), thread_safe and images.is_cpu)):
+    answers = map_batches(lambda batch: compute(batch.float()), images.split(size), thread_safe and images.is_cpu)
+    for number, parts in enumerate(answers):
         results = results or tuple(part.new_empty(len(images), *part.shape[1:]) for part in parts)
         for result, part in zip(results, parts, strict=True):
             result[number * size : (number + 1) * size] = part

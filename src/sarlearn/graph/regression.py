@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.optimize import brentq
 from scipy.special import softmax
 
 from sarlearn.graph.edges import Array, Indices
@@ -148,7 +147,6 @@ def _best_scale(held_out: HeldOut, values: RegressionParameters) -> float:
 
 
 def _scale_for_confidence(logits: Array, like: Array) -> float:
-    def excess(scale: float) -> float:
-        return float(softmax(scale * logits, 1).max(1).mean() - softmax(like, 1).max(1).mean())
-
-    return float(brentq(excess, 0.02, 50)) if excess(0.02) < 0 < excess(50) else 1.0
+    wanted, scales = softmax(like, 1).max(1).mean(), np.geomspace(0.02, 50, 60)
+    confidences = [softmax(scale * logits, 1).max(1).mean() for scale in scales]
+    return float(np.interp(wanted, confidences, scales)) if confidences[0] < wanted < confidences[-1] else 1.0

@@ -50,7 +50,7 @@ def extract(task: Task, representations: list[Representation], rows: Indices) ->
     """The blocks of these rows. Only a batch of whole chips is in memory at a time."""
 
     def of(batch: Indices) -> dict[str, Tensor]:
-        views: Callable[..., Tensor] = cache(lambda scaling: task.view(scaling, batch))
+        views: Callable[..., Tensor] = cache(lambda scaling: task.view(scaling, batch).float())
         return feature_blocks(representations, views)
 
     threaded = task.device.type == "cpu" and all(each.thread_safe for each in representations)

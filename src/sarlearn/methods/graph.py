@@ -154,22 +154,23 @@ class Graph(Method[GraphSettings]):
 
 def fit_representation(task: Task, name: str, representation: Representation, settings: GraphSettings) -> None:
     with seeded(task.device, settings.seed, 0, 2, *name.encode()):
-        most = None if representation.scaling == "rank" else settings.parameters.features.fitted_chips
+        parameters = settings.parameters
+        most = parameters.head.templates if representation.scaling == "rank" else parameters.features.fitted_chips
         representation.fit(task.sample(representation.scaling, most))
 
 
 def propagation_log_odds(graph: KnnGraph, held_out: HeldOut, has_shadows: bool, weighing: WeighingParameters) -> float:
     """For propagation against regression, before the two are compared on the labels.
 
-    Shadows show resolved targets on a background, which texture would read. A tight graph shows runs of poses.
+    Shadows show resolved targets, whose scatterers can be matched. A tight graph shows runs of poses.
     """
     tightness = max((_tightness(graph) - weighing.even_tightness) / weighing.tightness_scale, -weighing.most_log_odds)
     log_odds = min(weighing.shadow_log_odds * has_shadows + tightness, weighing.shadow_log_odds)
     if log_odds <= 0 or not len(held_out.rows) or held_out.logits.shape[1] < 2:
         return log_odds
-    # Neither helps if the classes do not follow what it matches.
-    chance = 1 / held_out.logits.shape[1]
-    return log_odds * float(np.clip((held_out.accuracy - chance) / (1 - chance) / weighing.needed_skill, 0, 1)) ** 2
+    # Neither helps if the classes do not follow what it matches. By the loss, since accuracy is often high by luck.
+    skill = 1 - held_out.losses().mean() / np.log(held_out.logits.shape[1])
+    return log_odds * float(np.clip(skill / weighing.needed_skill, weighing.least_trust, 1)) ** 2
 
 
 def _tightness(graph: KnnGraph) -> float:

@@ -84,7 +84,9 @@ class Neighbourhood:
         return replace(self.graph, labels=labels, source_scores=np.pad(votes, ((0, 0), (0, classes - votes.shape[1]))))
 
     def templates(self, images: Tensor) -> Tensor:
-        return in_batches(lambda batch: (self.representation.templates(batch),), images)[0]
+        return in_batches(
+            lambda batch: (self.representation.templates(batch),), images, self.representation.thread_safe
+        )[0]
 
     def bank(self, images: Tensor, rows: Indices) -> Tensor:
         """The templates of these sorted rows of `images`. The nodes' are at hand, and are let go of here."""

@@ -30,7 +30,7 @@ def find_clutter(
     if not (clutter.any() and labels.accepted.any() and representation.scaling == "rank"):
         return np.zeros_like(clutter)
     accepted = np.flatnonzero(labels.accepted)
-    targets = images[accepted[torch.randperm(len(accepted))[:_TARGET_CHIPS].numpy()]]
+    targets = images[accepted[torch.randperm(len(accepted))[:_TARGET_CHIPS].numpy()]].float()
     clutter[~labels.accepted] = _is_clutter(images[np.flatnonzero(clutter)], targets, representation, parameters)
     return clutter
 
@@ -123,13 +123,14 @@ class OpenSetCalibration:
             speckle = head.vote(*head.match(_speckle_like(self.images, self.parameters)))[1]
             ceiling = float(speckle.median()) - self.values.clutter_margin
         self.quantiles = conformal_quantiles(scores, weights, ceiling)
-        head.retry_from = head.retry_from.new_tensor(np.quantile(self.quantiles, self.values.retry_quantile))
+        head.retry_from = head.retry_from.new_tensor(np.quantile(scores, self.values.retry_quantile))
         return self
 
     def _held_out(self, rows: Indices, uncovered: float) -> tuple[Array, Array, Array]:
         """Unknown scores, misses and weights. Classes count equally, so a rare one is kept as often as a common one."""
         images, classes = self.images[rows], self.classes[rows]
-        misfit, weights = self.head.misfit(images), 1 / np.bincount(classes)[classes]
+        misfit = in_batches(lambda batch: (self.head.misfit(batch),), images)[0]
+        weights = 1 / np.bincount(classes)[classes]
 
         def judged(matches: Matches, share: float) -> Array:
             logits, scores = self.head.vote(*matches)
@@ -193,7 +194,7 @@ def _is_clutter(
 
 def _usual_layout(targets: Tensor, parameters: HeadParameters) -> tuple[Tensor, Tensor]:
     """[chips, bands, side, side] -> their mean layout [2, cells], and the match with it that nearly all reach."""
-    own = layouts(targets)
+    own = in_batches(lambda batch: (layouts(batch),), targets)[0]
     return own.mean(0), layout_match(own, own.mean(0)).quantile(parameters.layout_quantile)
 
 

@@ -54,7 +54,7 @@ class Propagation:
         self._calibrate()
 
     def features(self) -> Tensor:
-        return in_batches(lambda batch: (self.representation(batch),), self.images)[0]
+        return in_batches(lambda batch: (self.representation(batch),), self.images, self.representation.thread_safe)[0]
 
     def head(self, network: Network | None, share: float) -> tuple[NeighbourHead, Tensor]:
         """The head, and quantiles of its unknown score for new chips of known classes."""
@@ -161,7 +161,7 @@ class PseudoLabelTraining(NetworkMethod[GraphSettings]):
         super().__init__(propagation.task, network, propagation.settings, note)
         self.propagation, self.whole_model = propagation, whole_model
         labels, parameters = propagation.labels, propagation.parameters.head
-        self.images, self.accepted = self.task.all_images(), int(labels.accepted[propagation.in_pool].sum())
+        self.images, self.accepted = self.task.sample("rank"), int(labels.accepted[propagation.in_pool].sum())
         smoothed = labels.probabilities + parameters.label_smoothing * (
             1 / len(self.task.classes) - labels.probabilities
         )
@@ -196,7 +196,7 @@ class PseudoLabelTraining(NetworkMethod[GraphSettings]):
 
     def losses(self, stage: Stage) -> dict[str, Tensor]:
         chosen = self.labelled_batches.next()
-        images = stretch_at_random(self.images[chosen], self.settings.parameters.head.range_stretch)
+        images = stretch_at_random(self.images[chosen].float(), self.settings.parameters.head.range_stretch)
         logits = self.run(self.augment(images))[1]
         return {"classification": classification_loss(logits, self.targets[chosen])}
 

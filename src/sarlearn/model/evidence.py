@@ -11,10 +11,11 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
-from sarlearn._runtime.batching import in_batches
+from sarlearn._runtime.batching import in_batches, map_batches
 from sarlearn.data.chips import UNKNOWN, Image
 from sarlearn.graph.knn import KnnGraph
 from sarlearn.parameters import GraphParameters
+from sarlearn.preprocessing.clutter import merge_bands
 from sarlearn.preprocessing.preparation import Preparation, prepare
 from sarlearn.preprocessing.transforms import min_max
 
@@ -83,7 +84,9 @@ def thumbnails(images: Tensor) -> Tensor:
     """Prepared chips as 8-bit pictures."""
 
     def shrink(batch: Tensor) -> tuple[Tensor]:
-        small = functional.adaptive_avg_pool2d(batch.mean(1), min(_THUMBNAIL_SIDE, batch.shape[-1]))
+        small = merge_bands(batch)
+        if small.shape[-1] > _THUMBNAIL_SIDE:
+            small = functional.adaptive_avg_pool2d(small, _THUMBNAIL_SIDE)
         return ((255 * min_max(small)).round().byte(),)
 
     return in_batches(shrink, images)[0]
@@ -97,11 +100,16 @@ def pictures(images: Sequence[Image], preparation: Preparation, whole: bool) -> 
     shown = torch.empty(len(images), _THUMBNAIL_SIDE, _THUMBNAIL_SIDE, dtype=torch.uint8)
     sides = np.array([max(image.shape[-2:]) for image in images])
     sides = sides if whole else sides.clip(max=preparation.chip_size * 3 // 2)
-    for side in np.unique(sides).tolist():
-        how = preparation.but(scaling="whole", whole_side=side, whole_samples=min(side, _THUMBNAIL_SIDE), visible=None)
-        rows = np.flatnonzero(sides == side)
-        for batch in np.split(rows, range(_PICTURES_AT_ONCE, len(rows), _PICTURES_AT_ONCE)):
-            shown[batch] = _as_picture(prepare([images[row] for row in batch], how))
+    as_read = preparation.but(scaling="whole", visible=None, hides_background=False)
+
+    def draw(rows: NDArray[np.int64]) -> None:
+        side = int(sides[rows[0]])
+        how = as_read.but(whole_side=side, whole_samples=min(side, _THUMBNAIL_SIDE))
+        shown[rows] = _as_picture(prepare([images[row] for row in rows], how))
+
+    alike = (np.flatnonzero(sides == side) for side in np.unique(sides))
+    batches = (rows[at : at + _PICTURES_AT_ONCE] for rows in alike for at in range(0, len(rows), _PICTURES_AT_ONCE))
+    list(map_batches(draw, batches, threaded=True))
     return shown
 
 

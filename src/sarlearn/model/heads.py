@@ -6,11 +6,11 @@ from typing import Any, Literal, TypeAlias
 import torch
 from pydantic import BaseModel
 from torch import Tensor, nn
-from torch.nn import functional
 
 from sarlearn._runtime.kernels import rows_where, runs_on_cpu
 from sarlearn.networks import Network
 from sarlearn.parameters import HeadParameters, Parameters
+from sarlearn.preprocessing.clutter import SIDE, merge_bands
 from sarlearn.preprocessing.preparation import Scaling
 from sarlearn.preprocessing.transforms import stretch
 from sarlearn.representations.protocol import Matches, Representation
@@ -202,8 +202,10 @@ def neutral_buffers() -> dict[str, Tensor]:
 
 def layouts(images: Tensor) -> Tensor:
     """Clutter-suppressed [chips, bands, side, side] -> coarse maps [chips, 2, cells] of bright returns and shadow."""
-    planes = images.mean(1, keepdim=True)
-    return functional.avg_pool2d(torch.cat([planes, -planes], 1).relu(), _LAYOUT_CELL).flatten(2)
+    planes = merge_bands(images)
+    cells = torch.eye(SIDE // _LAYOUT_CELL, device=images.device).repeat_interleave(_LAYOUT_CELL, 1) / _LAYOUT_CELL
+    bright, both = (cells @ layer @ cells.T for layer in (planes.relu(), planes))
+    return torch.stack([bright, bright - both], 1).flatten(2)
 
 
 def layout_match(maps: Tensor, layout: Tensor) -> Tensor:

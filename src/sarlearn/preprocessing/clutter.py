@@ -40,12 +40,12 @@ def find_targets(chips: Tensor, valid: Tensor, scale: float, parameters: Clutter
     valid = valid.expand_as(chips).flatten(0, 1) if valid.dim() == 4 else valid[None]
     brightness = _grade_brightness(planes, valid, scale, parameters).view_as(chips)
     darkness = _grade_darkness(planes, valid, scale, parameters).view_as(chips)
-    return Targets(brightness, darkness, *_locate(_merged(brightness), scale, parameters))
+    return Targets(brightness, darkness, *_locate(merge_bands(brightness), scale, parameters))
 
 
 def shadow_scores(targets: Targets, scale: float, parameters: ClutterParameters) -> Tensor:
     """[chips, DIRECTIONS]: the share of a sector beside the target that is in shadow."""
-    darkness, device = _merged(targets.darkness[..., ::2, ::2])[:, None], targets.rows.device
+    darkness, device = merge_bands(targets.darkness[..., ::2, ::2])[:, None], targets.rows.device
     offsets = (torch.arange(16, device=device) - 7.5) * 6
     rows, columns = ((centres[:, None] + offsets * scale) / 2 for centres in (targets.rows, targets.columns))
     shadow = (2 * sample_blurred(darkness, rows, columns, max(0.5, 1.6 * scale)) - 1).relu()
@@ -69,6 +69,15 @@ def suppress_clutter(targets: Targets, scale: float, look: Look, parameters: Clu
     return bright - parameters.shadow_depth * shadow * (1 - 10 * bright).relu()
 
 
+def isolate_targets(chips: Tensor, valid: Tensor, scale: float, parameters: ClutterParameters) -> Tensor:
+    """[chips, bands, side, side]: each target's brighter half as it is, on a flat floor of its own median value."""
+    planes = torch.where(valid, chips, chips.amin((2, 3), keepdim=True)).flatten(0, 1)
+    rank = min(round(parameters.target_pixels * scale**2 / 2), planes.shape[1:].numel() // 2)
+    floor = at_ranks(planes, planes.new_full((1, 1), rank, dtype=torch.long), rank, largest=True)[..., None]
+    density = blur((planes > floor).float(), parameters.speck_blur * parameters.sample_spacing * scale)
+    return (floor + (planes - floor).relu() * (density / parameters.target_density - 1).clamp(0.0, 1.0)).view_as(chips)
+
+
 def _upright(targets: Targets, scale: float, look: Look, parameters: ClutterParameters) -> Targets:
     """Turn each chip about its middle, by as much as its shadow shows. One with no clear shadow stays as it is."""
     scores = shadow_scores(targets, scale, parameters)
@@ -86,7 +95,8 @@ def _upright(targets: Targets, scale: float, look: Look, parameters: ClutterPara
     return Targets(layers[0], layers[1], middle + cos * down - sin * across, middle + sin * down + cos * across)
 
 
-def _merged(layers: Tensor) -> Tensor:
+def merge_bands(layers: Tensor) -> Tensor:
+    """[chips, bands, height, width] -> their mean, [chips, height, width]."""
     return layers[:, 0] if layers.shape[1] == 1 else layers.mean(1)
 
 

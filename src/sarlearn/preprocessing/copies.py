@@ -6,6 +6,7 @@ candidates, their polar autocorrelations give the turn between them, and their r
 
 import math
 from collections.abc import Iterator, Sequence
+from itertools import groupby
 
 import numpy as np
 import torch
@@ -41,19 +42,33 @@ def fingerprints(images: Sequence[Image]) -> NDArray[np.int8]:
     This is a local rank transform: how many neighbours are darker than a pixel, less how many are brighter. So no
     intensity scale alters it, and a target weighs no more than its clutter. No parameter alters it either.
     """
-    rows = np.empty((len(images), _SIDE, _SIDE), np.int8)
-    for row, image in zip(rows, images, strict=True):
-        shifted = sliding_window_view(_middle(image, _SIDE + 2 * _REACH), (_SIDE, _SIDE), axis=(1, 2))
-        pixels = shifted[:, _REACH, _REACH].copy()
-        neighbours = np.stack([shifted[:, _REACH + down, _REACH + across] for down, across in _NEIGHBOURS])
-        # Both comparisons are false of NaN, so a missing pixel has no say.
-        with np.errstate(invalid="ignore"):
-            signs = (pixels > neighbours).view(np.int8) - (pixels < neighbours).view(np.int8)
-        ranks = signs.sum(0, dtype=np.int8).astype(np.float32)
-        total = ranks.sum(0)
-        total *= np.linalg.norm(ranks, axis=(1, 2)).max() / max(np.linalg.norm(total), 1)  # One band's power.
-        row[:] = np.where(np.isnan(pixels).all(0), _MISSING, total.round().clip(-127, 127))
-    return rows.reshape(-1, _SIDE**2)
+    rows = np.empty((len(images), _SIDE**2), np.int8)
+
+    def fill(batch: slice) -> None:
+        by_bands = groupby((_middle(image, _SIDE + 2 * _REACH) for image in images[batch]), len)
+        rows[batch] = np.concatenate([_local_ranks(np.stack(list(windows))) for _, windows in by_bands])
+
+    list(map_batches(fill, _batches(len(images), _BATCH // 4), threaded=True))
+    return rows
+
+
+def _local_ranks(windows: Image) -> NDArray[np.int8]:
+    """[chips, bands, side, side] with NaN, and a margin of `_REACH` -> [chips, 4096]."""
+    shifted = sliding_window_view(windows, (_SIDE, _SIDE), axis=(2, 3))
+    pixels = shifted[:, :, _REACH, _REACH].copy()
+    signs = np.zeros(pixels.shape, np.int8)
+    # Both comparisons are false of NaN, so a missing pixel has no say.
+    with np.errstate(invalid="ignore"):
+        for down, across in _NEIGHBOURS:
+            neighbours = shifted[:, :, _REACH + down, _REACH + across].copy()
+            signs += (pixels > neighbours).view(np.int8) - (pixels < neighbours).view(np.int8)
+    ranks = signs.reshape(*signs.shape[:2], -1).astype(np.float32)
+    total = ranks.sum(1)
+    total *= (np.linalg.norm(ranks, axis=2).max(1) / np.linalg.norm(total, axis=1).clip(1))[
+        :, None
+    ]  # One band's power.
+    missing = np.isnan(pixels).all(1).reshape(total.shape)
+    return np.where(missing, _MISSING, total.round().clip(-127, 127)).astype(np.int8)
 
 
 def copy_groups(fingerprints: NDArray[np.int8], parameters: CopyParameters) -> NDArray[np.int64]:
@@ -117,7 +132,8 @@ class _Speckle:
         lags, angles = torch.tensor(_LAGS)[:, None], torch.arange(_ANGLES) * math.pi / _ANGLES
         rings = (2 * torch.stack([lags * angles.cos(), lags * angles.sin()], -1) + 1) / _SIDE
         along_rays = functional.normalize(gaussian_taps(torch.arange(len(_LAGS)).float(), len(_LAGS), 4.0), p=1)
-        for batch in _batches(count):
+
+        def describe(batch: slice) -> None:
             spectra = fft.rfft2(self.images(batch))
             autocorrelations = fft.fftshift(fft.irfft2(spectra * spectra.conj()), (1, 2))
             polar = sample_at(autocorrelations[None], rings[None], "zeros")[0] * lags.sqrt()
@@ -128,6 +144,8 @@ class _Speckle:
             # Their trend is the sensor's, and what stands out from it is the chip's.
             trend = blur(magnitudes, 1.5) + 1e-9
             self.descriptors[batch] = functional.normalize(((magnitudes - trend) / trend.sqrt()).flatten(1))
+
+        list(map_batches(describe, _batches(count), threaded=True))
 
     def images(self, chips: slice | NDArray[np.int64]) -> Tensor:
         """[chips, 64, 64], windowed, and blurred a little: noise and resampling spoil the finest detail most."""
@@ -217,5 +235,5 @@ def _middle_correlations(fixed: Tensor, spectra: Tensor, places: Tensor) -> Tens
     return correlations
 
 
-def _batches(count: int) -> list[slice]:
-    return [slice(start, start + _BATCH) for start in range(0, count, _BATCH)]
+def _batches(count: int, size: int = _BATCH) -> list[slice]:
+    return [slice(start, start + size) for start in range(0, count, size)]

@@ -12,7 +12,7 @@ from sarlearn.parameters import GeometryParameters
 from sarlearn.preprocessing.bands import overview
 from sarlearn.preprocessing.blurring import blur
 from sarlearn.preprocessing.clutter import SIDE
-from sarlearn.preprocessing.preparation import Preparation, locate_targets, prepare
+from sarlearn.preprocessing.preparation import Preparation, measure_targets, prepare
 from sarlearn.settings import SMALLEST_CHIP_SIZE
 
 _SAMPLE = 200
@@ -57,7 +57,7 @@ def side_for_targets(images: Sequence[Image]) -> float:
         smooth = ndimage.uniform_filter(image.astype(np.float32), 3)
         down, across = (np.abs(np.arange(side) - (side - 1) / 2) for side in image.shape)
         margin = (down[:, None] > len(down) / 3) | (across > len(across) / 3)
-        median, high, peak = np.quantile(smooth, [0.5, 0.99, 1])
+        median, high, peak = np.sort(smooth, None)[[smooth.size // 2, smooth.size * 99 // 100, -1]]
         shares.append(margin[smooth >= high].mean() / max(margin.mean(), 1e-9))
         bright = smooth >= median + _SHARE_OF_BRIGHTEST * (peak - median)
         sides.append(2 * np.quantile(np.maximum(down[:, None], across)[bright], 0.9))
@@ -82,7 +82,8 @@ def cut_off_warning(chips: Chips, preparation: Preparation) -> str | None:
     chip_size, window = preparation.span, max(preparation.window, preparation.span)
     sample = chips.in_content_order().images[:_SAMPLE]
     as_read = preparation.but(scaling="rank", shadow="up", mirror=False, canvas=None, visible=None)
-    offsets = torch.stack(locate_targets(sample, as_read)[2:], 1).numpy() - (as_read.window - 1) / 2
+    places = measure_targets(sample, as_read, lambda targets: torch.stack([targets.rows, targets.columns], 1))
+    offsets = places.numpy() - (as_read.window - 1) / 2
     spans = [_span(overview(image), at, chip_size, window) for image, at in zip(sample, offsets, strict=True)]
     spans = [span for span in spans if span > chip_size]
     if not spans:

@@ -13,7 +13,7 @@ from sarlearn.data.chips import Chips
 from sarlearn.parameters import GeometryParameters
 from sarlearn.preprocessing.blurring import blur
 from sarlearn.preprocessing.clutter import DIRECTIONS, Look, shadow_scores
-from sarlearn.preprocessing.preparation import QUARTER_TURNS, Preparation, locate_targets, prepare
+from sarlearn.preprocessing.preparation import QUARTER_TURNS, Preparation, measure_targets, prepare
 from sarlearn.settings import Shadow
 
 _SAMPLE = 200
@@ -31,8 +31,8 @@ class Shadows(NamedTuple):
 
 def find_shadows(chips: Chips, preparation: Preparation, parameters: GeometryParameters) -> Shadows:
     as_read = preparation.but(shadow="up", mirror=False, visible=None)
-    targets = locate_targets(chips.in_content_order().images[:_SAMPLE], as_read)
-    scores = shadow_scores(targets, preparation.scale, preparation.clutter)
+    sample = chips.in_content_order().images[:_SAMPLE]
+    scores = measure_targets(sample, as_read, lambda targets: shadow_scores(targets, as_read.scale, as_read.clutter))
     depths, directions = scores.max(1)
     apart = (torch.arange(DIRECTIONS) - directions[:, None] + _QUARTER * 2) % DIRECTIONS - _QUARTER * 2
     elsewhere = (scores * (apart.abs() >= _QUARTER)).amax(1)

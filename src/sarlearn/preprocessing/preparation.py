@@ -1,7 +1,7 @@
 """From pixel values as read to the input of a representation or a network. Each chip is prepared by itself."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Literal
 
 import numpy as np
@@ -13,7 +13,7 @@ from sarlearn._runtime.batching import map_batches
 from sarlearn._runtime.kernels import runs_on_cpu
 from sarlearn.data.chips import Image
 from sarlearn.parameters import ClutterParameters
-from sarlearn.preprocessing.clutter import SIDE, Look, Targets, find_targets, suppress_clutter
+from sarlearn.preprocessing.clutter import SIDE, Look, Targets, find_targets, isolate_targets, suppress_clutter
 from sarlearn.preprocessing.transforms import centre_window, min_max, shrink
 from sarlearn.settings import LARGEST_CHIP_SIZE, SMALLEST_CHIP_SIZE, USUAL_CHIP_SIZE, Settings, Shadow
 
@@ -43,6 +43,8 @@ class Preparation(BaseModel):
     """The part of it that `whole` reads: all, or enough for every target."""
     whole_samples: int = USUAL_CHIP_SIZE
     """The side that `whole` shrinks that to."""
+    hides_background: bool = False
+    """Whether `whole` shows only the target."""
     channels: int = 1
     """The bands, once real and imaginary parts are joined."""
     visible: tuple[int, int] | None = None
@@ -95,6 +97,8 @@ class Preparation(BaseModel):
         windows, valid = self._windows(chips)
         windows = windows.float()
         if self.scaling == "whole":
+            if self.hides_background:
+                windows, valid = isolate_targets(windows, valid, self.scale, self.clutter), torch.ones_like(valid)
             return shrink(windows, valid, self.whole_samples)
         if not self.clutter.counts_missing:
             mean = (windows * valid).sum((2, 3), keepdim=True) / valid.sum((-2, -1), keepdim=True).clamp(min=1)
@@ -114,24 +118,30 @@ class Preparation(BaseModel):
         return torch.where(missing, filled.amin((2, 3), keepdim=True), windows), valid & ~missing
 
 
-def prepare(images: Sequence[Image], preparation: Preparation, device: torch.device | str = "cpu") -> Tensor:
+def prepare(
+    images: Sequence[Image],
+    preparation: Preparation,
+    device: torch.device | str = "cpu",
+    precision: torch.dtype = torch.float32,
+) -> Tensor:
     """[chips, channels, side, side], from chips of mixed sizes."""
-    prepared = torch.empty(len(images), preparation.channels, preparation.side, preparation.side, device=device)
+    shape = len(images), preparation.channels, preparation.side, preparation.side
+    prepared = torch.empty(shape, device=device, dtype=precision)
 
     def run(stack: tuple[list[int], Tensor]) -> tuple[list[int], Tensor]:
-        return stack[0], preparation.apply(stack[1].to(device))
+        return stack[0], preparation.apply(stack[1].to(device)).to(precision)
 
     for indices, rows in map_batches(run, _stacks(images, preparation, prepared.device), prepared.is_cpu):
         prepared[indices] = rows
     return prepared
 
 
-def locate_targets(images: Sequence[Image], preparation: Preparation) -> Targets:
-    """The targets of a few chips of mixed sizes, in the windows of the `rank` scaling."""
+def measure_targets(images: Sequence[Image], preparation: Preparation, measure: Callable[[Targets], Tensor]) -> Tensor:
+    """[chips, ...]: something of the targets of chips of mixed sizes, in the windows of the `rank` scaling."""
     preparation = preparation.but(scaling="rank")
     places, stacks = zip(*_stacks(images, preparation, torch.device("cpu")), strict=True)
-    order = np.argsort(np.concatenate(places))
-    return Targets(*(torch.cat(parts)[order] for parts in zip(*map(preparation.targets, stacks), strict=True)))
+    parts = map_batches(lambda stack: measure(preparation.targets(stack)), stacks, threaded=True)
+    return torch.cat(list(parts))[np.argsort(np.concatenate(places))]
 
 
 def _stacks(

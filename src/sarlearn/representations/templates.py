@@ -15,7 +15,7 @@ from torch.nn import functional
 from sarlearn._runtime.kernels import best_products, dot_rows, in_parts, places_of_largest
 from sarlearn.parameters import TemplateParameters
 from sarlearn.preprocessing.blurring import blur
-from sarlearn.preprocessing.clutter import SIDE
+from sarlearn.preprocessing.clutter import SIDE, merge_bands
 from sarlearn.preprocessing.transforms import move_at_random, moved_grid, sample_at
 from sarlearn.representations.protocol import Index, Matches, Representation
 
@@ -101,7 +101,7 @@ class TemplateMatcher(Representation):
 
         A simulator gets the places of scatterers right far more often than their strengths.
         """
-        chips = chips.mean(1, keepdim=True)
+        chips = merge_bands(chips)[:, None]
         values, bright = self.values, chips.relu()
         detail = bright.sub(blur(bright, values.contrast_blur), alpha=values.contrast_share)
         gain = blur(detail.square(), values.contrast_blur).add_(values.contrast_floor**2).rsqrt_()

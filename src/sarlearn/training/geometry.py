@@ -12,7 +12,7 @@ from sarlearn.preprocessing.extent import fit_chip_size, side_for_targets
 from sarlearn.preprocessing.look_direction import find_shadows, mirror_fits_better, stated_shadow
 from sarlearn.preprocessing.preparation import QUARTER_TURNS, Preparation, Scaling
 from sarlearn.representations.registration import match_chip_size, match_shadow
-from sarlearn.settings import SMALLEST_CHIP_SIZE, USUAL_CHIP_SIZE, Settings
+from sarlearn.settings import SMALLEST_CHIP_SIZE, USUAL_CHIP_SIZE, GraphSettings, Settings
 
 ShadowEvidence = Literal["stated", "seen", "matched"] | None
 
@@ -24,7 +24,6 @@ _SHADOW_WORDS = {"stated": " (as stated)", "seen": "", "matched": " (by their fi
 class Decision(NamedTuple):
     preparation: Preparation
     shadow_is: ShadowEvidence
-    shows_shadows: bool
 
 
 def choose_geometry(
@@ -67,11 +66,20 @@ def choose_geometry(
     ]
     looks[: len(working)] = [next((look for look in looks[: len(working)] if look != "fixed"), "fixed")] * len(working)
 
+    # A few chips may have dark patches by chance, and must not speak against the many.
+    largest = max(map(len, collections))
+    usual = (
+        own.are_usual and (own.side or len(chips) == largest) for own, chips in zip(seen, collections, strict=True)
+    )
+    # Shadows show resolved targets. What lies about them is no evidence of their class, however well it predicts it.
+    hides_background = any(usual) and isinstance(settings, GraphSettings)
+
     decisions: list[Decision] = []
     for at, (chips, shadow) in enumerate(zip(collections, shadows, strict=True)):
         is_source = at >= len(working)
         look = looks[at] if settings.scaling == "rank" else "fixed"
         how = own[at].but(chip_size=plain.chip_size, shadow=shadow or plain.shadow, look=look)
+        how = how.but(hides_background=hides_background)
         if at > 0:
             reference = collections[0], decisions[0].preparation
             if is_source and settings.scaling == "rank" and not one_spacing and settings.source_spacing is None:
@@ -83,9 +91,7 @@ def choose_geometry(
         if is_source and settings.source_mirror == "yes":
             how = how.but(mirror=True)
         found: ShadowEvidence = "seen" if seen[at].side else "matched" if shadow else None
-        # A few chips may have dark patches by chance, and must not speak against the many.
-        counts = seen[at].side is not None or len(chips) == max(map(len, collections))
-        decisions.append(Decision(how, found if stated[at] == "auto" else "stated", seen[at].are_usual and counts))
+        decisions.append(Decision(how, found if stated[at] == "auto" else "stated"))
     return decisions
 
 
@@ -101,7 +107,7 @@ def describe(collections: Sequence[Chips], decisions: Sequence[Decision], settin
     if size != (settings.chip_size or USUAL_CHIP_SIZE):
         kind = "large" if size > USUAL_CHIP_SIZE else "small"
         yield f"{collections[0].origin}: the targets are {kind}, so the chip size is {size} pixels."
-    for chips, (preparation, shadow_is, _) in zip(collections, decisions, strict=True):
+    for chips, (preparation, shadow_is) in zip(collections, decisions, strict=True):
         seen = f"shadows point {preparation.shadow}{_SHADOW_WORDS[shadow_is]}" if shadow_is else "no clear shadow"
         turns = QUARTER_TURNS[preparation.shadow]
         done = _TURNS[turns] if shadow_is or not turns else "kept in line with the other chips"

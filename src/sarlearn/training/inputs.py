@@ -17,7 +17,7 @@ from sarlearn.preprocessing.bands import BandLayout
 from sarlearn.preprocessing.look_direction import stated_shadow, turn_stated
 from sarlearn.preprocessing.preparation import Preparation
 from sarlearn.preprocessing.spacing import common_spacing, resample, resample_with_note
-from sarlearn.settings import Settings
+from sarlearn.settings import GraphSettings, Settings
 from sarlearn.training.geometry import choose_geometry, describe
 from sarlearn.training.roles import Placed, by_role, make_task, without_near_copies
 from sarlearn.training.task import Task
@@ -100,7 +100,8 @@ def assemble(
     parts = without_near_copies(parts, settings.parameters.copies, note)
     _check_validation(validation, parts["validation"].chips, note)
     trained_on = Placed.join([part for role, part in parts.items() if role != "validation"])
-    task = make_task(classes, parts, preparations, device, any(decision.shows_shadows for decision in decisions))
+    precision = torch.float16 if isinstance(settings, GraphSettings) else torch.float32
+    task = make_task(classes, parts, preparations, device, precision)
     chips_by_role = {role: part.chips for role, part in parts.items()}
 
     def pictures_of(whole: bool) -> Tensor:

@@ -81,7 +81,7 @@ def _epoch_ends(stages: list[Stage]) -> Iterator[tuple[Stage, list[int]]]:
 
 
 def _take_snapshot(method: NetworkMethod[Any], stage: Stage, outcome: Outcome) -> None:
-    features, probabilities = method.look_at(method.task.all_images())
+    features, probabilities = method.look_at(method.task.sample(method.settings.scaling))
     outcome.snapshots[f"features/{stage.name}"] = reduce_features(features)
     outcome.snapshots[f"probabilities/{stage.name}"] = probabilities
 

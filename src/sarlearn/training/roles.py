@@ -104,10 +104,11 @@ def make_task(
     parts: dict[str, Placed],
     preparations: Sequence[Preparation],
     device: torch.device,
-    has_shadows: bool,
+    precision: torch.dtype,
 ) -> Task:
-    placed = Placed.join(list(parts.values()))
-    images = placed.each(lambda images, number: prepare(images, preparations[number], device))
+    """`precision` is that in which the pool is held."""
+    placed = Placed.join([part._replace(fingerprints=part.fingerprints[:, :0]) for part in parts.values()])
+    images = placed.each(lambda images, number: prepare(images, preparations[number], device, precision))
 
     def view(scaling: Scaling, rows: NDArray[np.int64]) -> Tensor:
         if scaling == preparations[0].scaling:
@@ -119,9 +120,10 @@ def make_task(
 
     def labelled(role: str) -> Labelled:
         numbers = [classes.index(label) for label in parts[role].chips.labels]
-        return Labelled(of_role[role], torch.tensor(numbers, dtype=torch.long, device=device))
+        return Labelled(of_role[role].float(), torch.tensor(numbers, dtype=torch.long, device=device))
 
     source, labeled, validation = map(labelled, ("source", "labeled", "validation"))
+    has_shadows = preparations[0].hides_background
     return Task(classes, source, labeled, of_role[UNKNOWN], of_role["unlabeled"], validation, view, has_shadows)
 
 

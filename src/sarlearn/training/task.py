@@ -32,7 +32,10 @@ class Task:
     pool: Tensor
     validation: Labelled
     view: Callable[[Scaling, NDArray[np.int64]], Tensor]
-    """These rows in any scaling. They follow `all_images`, and then come the validation chips."""
+    """These rows in any scaling. They follow `all_images`, and then come the validation chips.
+
+    For `graph`, the pool and its rows may be in half precision.
+    """
     has_shadows: bool = False
 
     @property
@@ -52,9 +55,11 @@ class Task:
         return torch.cat([self.known.images, self.outliers, self.pool])
 
     def sample(self, scaling: Scaling, most: int | None = None) -> Tensor:
-        """The training chips in this scaling, or a random sample of at most so many."""
+        """At most so many of the training chips at random; or all of them as `view` has them, with no copy."""
         count = len(self.known) + len(self.outliers) + len(self.pool)
-        return self.view(scaling, np.arange(count) if most is None else np.sort(torch.randperm(count)[:most].numpy()))
+        if most is None:
+            return self.view(scaling, np.arange(count))
+        return self.view(scaling, np.sort(torch.randperm(count)[:most].numpy())).float()
 
     @property
     def validation_rows(self) -> NDArray[np.int64]:
