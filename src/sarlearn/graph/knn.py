@@ -72,7 +72,8 @@ class KnnGraph:
         known = self.one_hot[:, :-1]
         examples = known.sum(0) + np.bincount(self.source_labels, minlength=known.shape[1])
         replaceable = np.flatnonzero(known[:, examples > 1].any(1))
-        return np.sort(np.random.default_rng(0).permutation(replaceable)[: self.parameters.held_out_labels])
+        most = min(self.parameters.held_out_labels, self.parameters.held_out_work // len(self.labels))
+        return np.sort(np.random.default_rng(0).permutation(replaceable)[:most])
 
     @cached_property
     def held_out(self) -> Array:

@@ -122,15 +122,15 @@ class LabellingPage:
             return self._state(back_to)
 
     def _state(self, chip: int | None) -> dict[str, Any]:
-        labeller = self.labeller
+        labeller, progress = self.labeller, self.labeller.progress()
         question = labeller.next() if chip is None else labeller.question(chip)
         shown = [question.chip, *question.neighbours] if question else []
         names, bands = labeller.chips.metadata[0].band_names or (), band_count(self._images[0])
         return {
             "question": question and question._asdict() | {"guesses": list(question.guesses.items())},
             "labels": {each: labeller.label_of(each) for each in shown},
-            "classes": self._classes(_EXAMPLES),
-            "progress": asdict(labeller.progress()) | {"labels": None, "coverage": None},
+            "classes": self._classes(progress.coverage, _EXAMPLES),
+            "progress": asdict(progress) | {"labels": None, "coverage": None},
             "chips": len(labeller.chips),
             "first_open": labeller.first_open,
             "answers": len(labeller.answers),
@@ -139,8 +139,7 @@ class LabellingPage:
             "target_side": labeller.target_side,
         }
 
-    def _classes(self, most_examples: int) -> list[dict[str, Any]]:
-        coverage = self.labeller.progress().coverage
+    def _classes(self, coverage: dict[str, float], most_examples: int) -> list[dict[str, Any]]:
         return [
             {"name": name, "count": len(chips), "coverage": coverage[name], "examples": chips[:most_examples]}
             for name, chips in self.labeller.examples().items()
@@ -161,7 +160,7 @@ class LabellingPage:
             ]
             return {
                 "groups": groups,
-                "classes": self._classes(_MOST_SHOWN),
+                "classes": self._classes(labeller.progress().coverage, _MOST_SHOWN),
                 "skipped": [chip for chip, label in labeller.answers.items() if label is None][-_MOST_SHOWN:],
                 "disputes": [dispute._asdict() for dispute in labeller.disputes()[:_MOST_SHOWN]],
             }

@@ -15,10 +15,9 @@ from sarlearn.graph.regression import fit_kernel_machine, kernel, sample_of_labe
 from sarlearn.graph.weighing import HeldOut, pooled, weigh_pair
 from sarlearn.labelling.acquisition import Choice, Mask, WalkCoverage, choose_by_variance
 from sarlearn.methods.features import Features
-from sarlearn.methods.graph import fit_representation, propagation_log_odds
+from sarlearn.methods.graph import Representations, propagation_log_odds
 from sarlearn.methods.neighbourhood import Neighbourhood
 from sarlearn.model.evidence import reduce_features
-from sarlearn.representations import build_representation
 from sarlearn.representations.metric import squared_distances
 from sarlearn.settings import GraphSettings
 from sarlearn.training.task import Task
@@ -48,14 +47,10 @@ class Spreader:
     def __init__(self, task: Task, settings: GraphSettings) -> None:
         self.task, self.settings, self.parameters = task, settings, settings.parameters
         self.sources = len(task.source)
-        self.representations = {
-            name: build_representation(name, settings).to(task.device) for name in settings.representations
-        }
-        # The page shows neighbours even where no representation is meant for propagation.
-        self.name = max(self.representations, key=lambda name: self.representations[name].propagates)
-        matcher = self.representations[self.name]
+        self.representations = Representations(task, settings)
         with seeded(task.device, settings.seed, 0, 1), torch.no_grad():
-            fit_representation(task, self.name, matcher, settings)
+            # The page shows neighbours even where no representation is meant for propagation.
+            matcher = self.representations.fitted(self.representations.propagating or settings.representations[0])
             images = task.sample(matcher.scaling)
             self.neighbourhood = Neighbourhood(task, matcher, images, self.sources, self.parameters)
         # Where the chips speak wholly against propagation, no answer waits for it.
@@ -70,7 +65,7 @@ class Spreader:
             return replace(spread, probabilities=spread.probabilities[:, 1:])
         graph = self.neighbourhood.labelled(labels, classes)
         weighing, source_labels = self.parameters.weighing, graph.source_labels
-        has_features = any(each.roles for each in self.representations.values())
+        has_features = self.representations.have_features
         if has_features and not self._may_propagate:
             return self._regression.spread(graph, source_labels)
         held_out = self.neighbourhood.held_out(graph)[0]
@@ -121,11 +116,9 @@ class Spreader:
 
     @cached_property
     def _regression(self) -> "_QuickRegression":
-        featured = {name: each for name, each in self.representations.items() if each.roles}
         with seeded(self.task.device, self.settings.seed, 0, 4), torch.no_grad():
-            for name in featured.keys() - {self.name}:
-                fit_representation(self.task, name, featured[name], self.settings)
-            return _QuickRegression(Features(self.task, featured, self.settings), self.settings)
+            features = Features(self.task, self.representations.with_features(), self.settings)
+            return _QuickRegression(features, self.settings)
 
 
 def _propagated(graph: KnnGraph, held_out: HeldOut) -> Spread:

@@ -47,22 +47,16 @@ class Graph(Method[GraphSettings]):
         super().__init__(task, network, settings, note)
         if settings.scaling != "rank":
             raise SarlearnError("graph's network works on chips whose clutter is suppressed. Leave scaling at rank.")
-        self.representations = {
-            name: build_representation(name, settings, representation).to(task.device)
-            for name in settings.representations
-        }
+        self.representations = Representations(task, settings, representation)
 
     def fit(self, trainer: Trainer) -> Outcome:
         task = self.task
         with seeded(task.device, self.settings.seed, 0, 1), torch.no_grad():
-            if name := next((name for name, each in self.representations.items() if each.propagates), None):
-                fit_representation(task, name, self.representations[name], self.settings)
-                self.propagation, self.share = Propagation(task, name, self.representations[name], self.settings), 1.0
-            featured = {other: each for other, each in self.representations.items() if each.roles}
-            if featured and not self._propagation_suffices():
-                for other in featured.keys() - {name}:
-                    fit_representation(task, other, featured[other], self.settings)
-                self.regression = Regression(task, featured, self.settings)
+            if name := self.representations.propagating:
+                self.propagation = Propagation(task, name, self.representations.fitted(name), self.settings)
+                self.share = 1.0
+            if self.representations.have_features and not self._propagation_suffices():
+                self.regression = Regression(task, self.representations.with_features(), self.settings)
                 self.share, self.sharpening = (
                     self._weigh(self.propagation, self.regression) if self.propagation else (0, 1)
                 )
@@ -152,11 +146,28 @@ class Graph(Method[GraphSettings]):
         return lambda probabilities: self.share * probabilities.log() + others
 
 
-def fit_representation(task: Task, name: str, representation: Representation, settings: GraphSettings) -> None:
-    with seeded(task.device, settings.seed, 0, 2, *name.encode()):
-        parameters = settings.parameters
-        most = parameters.head.templates if representation.scaling == "rank" else parameters.features.fitted_chips
-        representation.fit(task.sample(representation.scaling, most))
+class Representations:
+    """Those that the settings name. Each is fitted when it is first needed."""
+
+    def __init__(self, task: Task, settings: GraphSettings, own: Representation | None = None) -> None:
+        self.task, self.settings, self._fitted = task, settings, set[str]()
+        self._all = {
+            name: build_representation(name, settings, own).to(task.device) for name in settings.representations
+        }
+        self.propagating = next((name for name, each in self._all.items() if each.propagates), None)
+        self.have_features = any(each.roles for each in self._all.values())
+
+    def fitted(self, name: str) -> Representation:
+        representation, parameters = self._all[name], self.settings.parameters
+        if name not in self._fitted:
+            most = parameters.head.templates if representation.scaling == "rank" else parameters.features.fitted_chips
+            with seeded(self.task.device, self.settings.seed, 0, 2, *name.encode()):
+                representation.fit(self.task.sample(representation.scaling, most))
+            self._fitted.add(name)
+        return representation
+
+    def with_features(self) -> dict[str, Representation]:
+        return {name: self.fitted(name) for name, each in self._all.items() if each.roles}
 
 
 def propagation_log_odds(graph: KnnGraph, held_out: HeldOut, has_shadows: bool, weighing: WeighingParameters) -> float:

@@ -123,7 +123,7 @@ class OpenSetCalibration:
             speckle = head.vote(*head.match(_speckle_like(self.images, self.parameters)))[1]
             ceiling = float(speckle.median()) - self.values.clutter_margin
         self.quantiles = conformal_quantiles(scores, weights, ceiling)
-        head.retry_from = head.retry_from.new_tensor(np.quantile(scores, self.values.retry_quantile))
+        head.retry_from = head.retry_from.new_tensor(np.quantile(self.quantiles, self.values.retry_quantile))
         return self
 
     def _held_out(self, rows: Indices, uncovered: float) -> tuple[Array, Array, Array]:

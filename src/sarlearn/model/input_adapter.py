@@ -3,6 +3,7 @@
 import copy
 import math
 from collections.abc import Iterator
+from functools import cache
 from typing import TypedDict
 
 import numpy as np
@@ -140,7 +141,8 @@ def explain_unknowns(module: Classifier, adapter: InputAdapter, is_unknown: NDAr
     @torch.no_grad()
     def scores(scale: float) -> torch.Tensor:
         images, device = rescaled(sample, scale).images, module.known_scores.device
-        return module.classify(lambda scaling: prepare(images, adapter.preparation.but(scaling=scaling), device))[1]
+        views = cache(lambda scaling: prepare(images, adapter.preparation.but(scaling=scaling), device))
+        return module.classify(views)[1]
 
     share = f"{is_unknown.mean():.0%} of the chips look unknown."
     tried = {scale: scores(scale) for scale in (1, *_SCALES)} if adapter.record.heads[0].kind != "softmax" else {}

@@ -112,7 +112,7 @@ def _middle(image: Image, side: int) -> Image:
 
 def _content_order(fingerprints: NDArray[np.int8]) -> NDArray[np.int64]:
     """Searching in this order makes ties and rounding independent of the order given."""
-    return np.array(sorted(range(len(fingerprints)), key=lambda index: fingerprints[index].tobytes()), np.int64)
+    return np.ascontiguousarray(fingerprints).view(f"V{_SIDE**2}")[:, 0].argsort(kind="stable")
 
 
 class _Speckle:

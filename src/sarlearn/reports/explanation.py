@@ -16,6 +16,7 @@ from sarlearn.errors import SarlearnError
 from sarlearn.io.reading import ChipsLike, PathLike, stream_chips
 from sarlearn.model.evidence import pictures
 from sarlearn.model.input_adapter import InputAdapter, View
+from sarlearn.model.predictions import Predictions
 from sarlearn.model.trained import Model
 from sarlearn.preprocessing.preparation import prepare
 from sarlearn.reports.galleries import Shown
@@ -53,7 +54,7 @@ def explain(
         )
     kept, confidence, total = Chips([]), np.zeros(0), 0
     for batch in stream_chips(chips, labels=False, strict=False):
-        confidence = np.append(confidence, model.predict(batch, **view).confidence if len(batch) else [])
+        confidence = np.append(confidence, _predict(model, batch, view).confidence if len(batch) else [])
         least = confidence.argsort(kind="stable")[:count]
         kept, confidence, total = Chips.join([kept, batch]).select(least), confidence[least], total + len(batch)
     parts = (kept.select(range(at, min(at + _CHIPS_AT_ONCE, len(kept)))) for at in range(0, len(kept), _CHIPS_AT_ONCE))
@@ -65,16 +66,19 @@ def explain(
     return explanations
 
 
+def _predict(model: Model, chips: Chips, view: View) -> Predictions:
+    """Without the search for notes, which no one would see."""
+    unchecked: View = {**view, "check": False}
+    return model.predict_batches([chips], explain=False, **unchecked)
+
+
 def _explain(model: Model, chips: Chips, **view: Unpack[View]) -> Iterator[Explanation]:
-    predictions, adapter, training = (
-        model.predict(chips, **view),
-        InputAdapter(model.record, **view),
-        model.training_chips,
-    )
+    predictions, adapter = _predict(model, chips, view), InputAdapter(model.record, **view)
     images, device = adapter.admit(chips).images, model.module.known_scores.device
     views = cache(lambda scaling: prepare(images, adapter.preparation.but(scaling=scaling), device))
     with exact_arithmetic(), torch.no_grad():
         weights = model.module.members[0].support(views).cpu()
+    training = model.training_chips
     shown, bank = pictures(images, adapter.preparation, model.reads_whole_chips).numpy(), training.bank
     assert bank is not None
     classes = training.labels.copy()

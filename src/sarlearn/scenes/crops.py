@@ -11,11 +11,13 @@ from torch.nn import functional
 
 from sarlearn.graph.edges import Array
 from sarlearn.parameters import SceneParameters
+from sarlearn.preprocessing.blurring import blur
 from sarlearn.scenes.boxes import about, areas, centres, sides
 from sarlearn.scenes.network import STRIDE
 
 _NO_BOXES = np.zeros((0, 4))
 _ASPECT, _GAIN, _GAMMA, _NOISE = 1.2, 1.4, 1.5, 0.3
+_BLUR, _GRAIN, _CLUTTER, _BLACK, _OVEREXPOSURE = (0.6, 2.0), (1, 4), (0.02, 0.15), (0, 0.1), (0, 2)
 _FULL_WEIGHT_CELLS = 8
 
 
@@ -72,23 +74,43 @@ class Cropper:
         affine = np.column_stack([to_patch * self.side / size[:, None], 2 * middle / size - 1])
         grid = self.grid @ torch.from_numpy(affine.T).float()
         image = functional.grid_sample(patch.image()[None, None], grid[None], align_corners=False)[0, 0]
+        image, swelling = self._from_other_sensor(image)
 
         def moved(boxes: Array) -> Array:
             to_crop = np.linalg.inv(to_patch).T
-            return about((centres(boxes) - middle) @ to_crop + self.side / 2, sides(boxes) @ np.abs(to_crop))
+            return about((centres(boxes) - middle) @ to_crop + self.side / 2, sides(boxes) @ np.abs(to_crop) + swelling)
 
         *answers, box_weights = map(torch.from_numpy, self._answers(moved(patch.boxes), moved(patch.left_open)))
         return Lesson(self._shaded(image), *answers, box_weights * patch.box_weight)  # type: ignore[call-arg]
 
+    def _from_other_sensor(self, image: Tensor) -> tuple[Tensor, float]:
+        """Coarser, in other clutter, or clipped, as a few scenes show few looks; and the pixels that targets gain."""
+        random, amplitude, swelling = self.random, image.square(), 0.0
+        if random.random() < 0.3:
+            sigma = random.uniform(*_BLUR)
+            amplitude, swelling = blur(amplitude[None], sigma)[0] * random.uniform(1, 2), 2 * sigma
+        if random.random() < 0.4:
+            grains = int(self.side / random.uniform(*_GRAIN))
+            # A power of a half would give Rayleigh clutter. Higher ones give a spikier sea.
+            clutter = random.standard_exponential((1, 1, grains, grains), np.float32) ** random.uniform(0.4, 1.1)
+            smooth = functional.interpolate(torch.from_numpy(clutter), self.side, mode="bilinear")[0, 0]
+            amplitude = torch.hypot(amplitude, smooth * random.uniform(*_CLUTTER))
+        if random.random() < 0.2:
+            amplitude = (amplitude - random.uniform(*_BLACK)).relu()
+        if random.random() < 0.3:
+            stops = random.uniform(*_OVEREXPOSURE)
+            amplitude, swelling = amplitude * 2**stops, swelling + 1.5 * stops
+        return amplitude.clamp(max=1).sqrt() * (image > 0), swelling
+
     def _shaded(self, image: Tensor) -> Tensor:
-        """As from another sensor: at another gain and contrast, and with more speckle."""
+        """At another gain and contrast, and with more speckle."""
         image = image * float(self._ratio(_GAIN))
         if self.random.random() < 0.5:
             image = image ** float(self._ratio(_GAMMA))
         if self.random.random() < 0.3:
             noise = torch.from_numpy(self.random.standard_normal(image.shape, np.float32))
             image = image * (1 + self.random.uniform(0, _NOISE) * noise)
-        return image
+        return image.clamp(max=1)
 
     def _answers(self, boxes: Array, left_open: Array) -> list[np.ndarray]:
         """The heat, its weights, the boxes and theirs. A target that is mostly outside the crop is left open."""

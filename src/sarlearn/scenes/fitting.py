@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
 from functools import partial
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -18,7 +19,7 @@ from sarlearn.scenes.network import CentreNetwork, decode
 from sarlearn.settings import Settings
 
 _RISING_STEPS = 40
-_MOMENTUM, _WEIGHT_DECAY, _LARGEST_GRADIENT = 0.9, 0.05, 5.0
+_MOMENTUM, _LARGEST_GRADIENT = 0.9, 5.0
 _FEWEST_TARGETS = 4
 """The loss of a batch with fewer is scaled as if it had this many."""
 
@@ -40,9 +41,10 @@ def fit_network(
     averaging = swa_utils.get_ema_multi_avg_fn(max(0, 1 - 100 / steps))
     average = swa_utils.AveragedModel(network, multi_avg_fn=averaging, use_buffers=True)
     teacher: CentreNetwork = average.module.eval().requires_grad_(False)  # type: ignore[assignment]
+    rounds = np.linspace(values.pool_from * steps, steps, values.pool_rounds, endpoint=False).round().tolist()
     with sharing_threads(2 if device.type == "cpu" else 1) as workers:
         for step in range(steps):
-            if step == round(values.pool_from * steps):
+            if step in rounds:
                 pseudo_labelled = list(workers.map(partial(_pseudo_label, teacher), pool))
             stepper.step(annotated, pseudo_labelled, pool_share, workers)
             if step % 4 == (steps - 1) % 4:
@@ -70,7 +72,8 @@ class _Muon(torch.optim.Optimizer):
                         update, torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315), update, beta=3.4445
                     )
                 size = 0.2 * update.shape[1] ** 0.5  # That of AdamW's steps.
-                filters.mul_(1 - group["lr"] * _WEIGHT_DECAY).sub_(update.view(filters.shape), alpha=group["lr"] * size)
+                filters.mul_(1 - group["lr"] * group["weight_decay"])
+                filters.sub_(update.view(filters.shape), alpha=group["lr"] * size)
 
 
 class _Stepper:
@@ -83,9 +86,9 @@ class _Stepper:
         twin = copy.deepcopy(network, {id(each): each for each in self.weights})
         self.halves = [(own, Cropper(self.values, [settings.seed, at])) for at, own in enumerate((network, twin))]
         filters, others = ([each for each in self.weights if (each.shape[2:] == (3, 3)) == b] for b in (True, False))
-        rate = self.values.learning_rate
-        adam = torch.optim.AdamW(others, rate, weight_decay=_WEIGHT_DECAY, fused=True)
-        self.optimisers = [_Muon(filters, {"lr": rate}), adam]
+        rate, decay = self.values.learning_rate, self.values.weight_decay
+        adam = torch.optim.AdamW(others, rate, weight_decay=decay, fused=True)
+        self.optimisers = [_Muon(filters, {"lr": rate, "weight_decay": decay}), adam]
 
         def height(step: int) -> float:
             return min((step + 1) / _RISING_STEPS, 1, 2 * (1 - step / steps) + 0.01)
@@ -99,9 +102,8 @@ class _Stepper:
             lesson = Lesson(*(part.to(self.device) for part in lesson))
             with half_precision(self.device, self.mixed_precision):
                 logits, codes = network(lesson.images)
-            return torch.autograd.grad(_loss(logits, codes, lesson, self.values), self.weights), (
-                lesson.heat == 1
-            ).sum()
+            gradients = torch.autograd.grad(_loss(logits, codes, lesson, self.values), self.weights)
+            return gradients, (lesson.heat == 1).sum()
 
         (first, some), (second, more) = workers.map(learn, self.halves)
         targets = (some + more).clamp(min=_FEWEST_TARGETS)
@@ -131,4 +133,5 @@ def _loss(logits: Tensor, codes: Tensor, lesson: Lesson, values: SceneParameters
 def _pseudo_label(teacher: CentreNetwork, patch: Patch) -> Patch:
     """The teacher's boxes are too rough to learn from, so only their centres count."""
     (boxes, scores), (low, high) = teacher.find(patch.image()).distinct(), teacher.values.pseudo_label_scores
-    return Patch(patch.shades, boxes[scores >= high], boxes[(scores > low) & (scores < high)], box_weight=0)
+    left_open = boxes[(scores > low) & (scores < high)]
+    return Patch(patch.shades, boxes[scores >= high], left_open, box_weight=0)

@@ -24,6 +24,8 @@ _SHADOW_WORDS = {"stated": " (as stated)", "seen": "", "matched": " (by their fi
 class Decision(NamedTuple):
     preparation: Preparation
     shadow_is: ShadowEvidence
+    shows_shadows: bool
+    """Of all the collections together."""
 
 
 def choose_geometry(
@@ -72,7 +74,8 @@ def choose_geometry(
         own.are_usual and (own.side or len(chips) == largest) for own, chips in zip(seen, collections, strict=True)
     )
     # Shadows show resolved targets. What lies about them is no evidence of their class, however well it predicts it.
-    hides_background = any(usual) and isinstance(settings, GraphSettings)
+    shows_shadows = any(usual)
+    hides_background = shows_shadows and parameters.geometry.hide_background and isinstance(settings, GraphSettings)
 
     decisions: list[Decision] = []
     for at, (chips, shadow) in enumerate(zip(collections, shadows, strict=True)):
@@ -91,7 +94,7 @@ def choose_geometry(
         if is_source and settings.source_mirror == "yes":
             how = how.but(mirror=True)
         found: ShadowEvidence = "seen" if seen[at].side else "matched" if shadow else None
-        decisions.append(Decision(how, found if stated[at] == "auto" else "stated"))
+        decisions.append(Decision(how, found if stated[at] == "auto" else "stated", shows_shadows))
     return decisions
 
 
@@ -107,7 +110,7 @@ def describe(collections: Sequence[Chips], decisions: Sequence[Decision], settin
     if size != (settings.chip_size or USUAL_CHIP_SIZE):
         kind = "large" if size > USUAL_CHIP_SIZE else "small"
         yield f"{collections[0].origin}: the targets are {kind}, so the chip size is {size} pixels."
-    for chips, (preparation, shadow_is) in zip(collections, decisions, strict=True):
+    for chips, (preparation, shadow_is, _) in zip(collections, decisions, strict=True):
         seen = f"shadows point {preparation.shadow}{_SHADOW_WORDS[shadow_is]}" if shadow_is else "no clear shadow"
         turns = QUARTER_TURNS[preparation.shadow]
         done = _TURNS[turns] if shadow_is or not turns else "kept in line with the other chips"

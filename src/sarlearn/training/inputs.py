@@ -101,7 +101,7 @@ def assemble(
     _check_validation(validation, parts["validation"].chips, note)
     trained_on = Placed.join([part for role, part in parts.items() if role != "validation"])
     precision = torch.float16 if isinstance(settings, GraphSettings) else torch.float32
-    task = make_task(classes, parts, preparations, device, precision)
+    task = make_task(classes, parts, preparations, device, precision, decisions[0].shows_shadows)
     chips_by_role = {role: part.chips for role, part in parts.items()}
 
     def pictures_of(whole: bool) -> Tensor:

@@ -105,6 +105,7 @@ def make_task(
     preparations: Sequence[Preparation],
     device: torch.device,
     precision: torch.dtype,
+    has_shadows: bool,
 ) -> Task:
     """`precision` is that in which the pool is held."""
     placed = Placed.join([part._replace(fingerprints=part.fingerprints[:, :0]) for part in parts.values()])
@@ -123,7 +124,6 @@ def make_task(
         return Labelled(of_role[role].float(), torch.tensor(numbers, dtype=torch.long, device=device))
 
     source, labeled, validation = map(labelled, ("source", "labeled", "validation"))
-    has_shadows = preparations[0].hides_background
     return Task(classes, source, labeled, of_role[UNKNOWN], of_role["unlabeled"], validation, view, has_shadows)
 
 
