@@ -15,7 +15,7 @@ from sarlearn.preprocessing.clutter import SIDE
 from sarlearn.preprocessing.preparation import Preparation, measure_targets, prepare
 from sarlearn.settings import SMALLEST_CHIP_SIZE
 
-_SAMPLE = 200
+_SAMPLE, _FEW = 200, 48
 _BLOCKS_IN_A_CROP = 16
 _DEVIATIONS = 4
 _SHARE_OF_PEAK = 0.15
@@ -33,7 +33,7 @@ def fit_chip_size(chips: Chips, preparation: Preparation, parameters: GeometryPa
 
     None if nearly all the chips are bare clutter.
     """
-    sample = chips.in_content_order().images[:48]
+    sample = chips.in_content_order().images[:_FEW]
     # In a crop that is too large, clutter passes for part of a small target. So those are sought in the smallest.
     widths = _widths(prepare(sample, preparation.sized(SMALLEST_CHIP_SIZE)), parameters)
     if len(widths) > _MOST * len(sample) and widths.quantile(_MOST) < parameters.small_width:
@@ -52,6 +52,19 @@ def fit_chip_size(chips: Chips, preparation: Preparation, parameters: GeometryPa
 
 def side_for_targets(images: Sequence[Image]) -> float:
     """The side of a centred square that holds nearly every target: 0 with no targets, and infinite in tight boxes."""
+    share, sides = _bright_places(images)
+    if share > _TIGHT[1]:
+        return 0
+    return math.inf if share > _TIGHT[0] else _ROOM * float(np.quantile(sides, 0.95))
+
+
+def have_targets(chips: Chips) -> bool:
+    """Whether their brightest pixels keep to the middle, as those of land do not."""
+    return _bright_places(chips.in_content_order().images[:_FEW])[0] < sum(_TIGHT) / 2
+
+
+def _bright_places(images: Sequence[Image]) -> tuple[float, list[float]]:
+    """The mean of the share that `_TIGHT` bounds, and the side of a centred square about each chip's bright pixels."""
     shares, sides = [], []
     for image in map(overview, images):
         smooth = ndimage.uniform_filter(image.astype(np.float32), 3)
@@ -60,10 +73,8 @@ def side_for_targets(images: Sequence[Image]) -> float:
         median, high, peak = np.sort(smooth, None)[[smooth.size // 2, smooth.size * 99 // 100, -1]]
         shares.append(margin[smooth >= high].mean() / max(margin.mean(), 1e-9))
         bright = smooth >= median + _SHARE_OF_BRIGHTEST * (peak - median)
-        sides.append(2 * np.quantile(np.maximum(down[:, None], across)[bright], 0.9))
-    if np.mean(shares) > _TIGHT[1]:
-        return 0
-    return math.inf if np.mean(shares) > _TIGHT[0] else _ROOM * float(np.quantile(sides, 0.95))
+        sides.append(2 * float(np.quantile(np.maximum(down[:, None], across)[bright], 0.9)))
+    return float(np.mean(shares)), sides
 
 
 def _widths(images: torch.Tensor, parameters: GeometryParameters) -> torch.Tensor:

@@ -8,8 +8,8 @@ import numpy as np
 from sarlearn.data.chips import Chips
 from sarlearn.parameters import GeometryParameters
 from sarlearn.preprocessing.clutter import Look
-from sarlearn.preprocessing.extent import fit_chip_size, side_for_targets
-from sarlearn.preprocessing.look_direction import find_shadows, mirror_fits_better, stated_shadow
+from sarlearn.preprocessing.extent import fit_chip_size, have_targets, side_for_targets
+from sarlearn.preprocessing.look_direction import Shadows, find_shadows, mirror_fits_better, stated_shadow
 from sarlearn.preprocessing.preparation import QUARTER_TURNS, Preparation, Scaling
 from sarlearn.representations.registration import match_chip_size, match_shadow
 from sarlearn.settings import SMALLEST_CHIP_SIZE, USUAL_CHIP_SIZE, GraphSettings, Settings
@@ -68,13 +68,8 @@ def choose_geometry(
     ]
     looks[: len(working)] = [next((look for look in looks[: len(working)] if look != "fixed"), "fixed")] * len(working)
 
-    # A few chips may have dark patches by chance, and must not speak against the many.
-    largest = max(map(len, collections))
-    usual = (
-        own.are_usual and (own.side or len(chips) == largest) for own, chips in zip(seen, collections, strict=True)
-    )
-    # Shadows show resolved targets. What lies about them is no evidence of their class, however well it predicts it.
-    shows_shadows = any(usual)
+    shows_shadows = _show_targets_with_shadows(collections, seen)
+    # What lies about such targets is no evidence of their class, however well it predicts it.
     hides_background = shows_shadows and parameters.geometry.hide_background and isinstance(settings, GraphSettings)
 
     decisions: list[Decision] = []
@@ -96,6 +91,15 @@ def choose_geometry(
         found: ShadowEvidence = "seen" if seen[at].side else "matched" if shadow else None
         decisions.append(Decision(how, found if stated[at] == "auto" else "stated", shows_shadows))
     return decisions
+
+
+def _show_targets_with_shadows(collections: Sequence[Chips], seen: Sequence[Shadows]) -> bool:
+    """Land has dark patches too. So may a few chips by chance, which must not speak against the many."""
+    largest = max(map(len, collections))
+    return any(
+        shadows.are_usual and (shadows.side or len(chips) == largest) and have_targets(chips)
+        for chips, shadows in zip(collections, seen, strict=True)
+    )
 
 
 def in_scaling(scaling: Scaling, own: Preparation, reference: Preparation) -> Preparation:
