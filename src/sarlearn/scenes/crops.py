@@ -36,6 +36,15 @@ class Patch(NamedTuple):
         return self.shades / 255
 
 
+class Material(NamedTuple):
+    """What crops are taken from, at one stage of the training."""
+
+    annotated: Sequence[Patch]
+    pool: Sequence[Patch] = ()
+    pool_share: float = 0.0
+    other_sensors: bool = True
+
+
 class Lesson(NamedTuple):
     images: Tensor
     heat: Tensor
@@ -54,15 +63,16 @@ class Cropper:
         self.grid = functional.pad(torch.stack(torch.meshgrid(steps, steps, indexing="xy"), -1), (0, 1), value=1)
         self.cells = STRIDE * (np.arange(self.side // STRIDE) + 0.5)
 
-    def lesson(self, annotated: Sequence[Patch], pool: Sequence[Patch], pool_share: float, count: int) -> Lesson:
+    def lesson(self, material: Material, count: int) -> Lesson:
+        annotated, pool, pool_share, other_sensors = material
         groups = (pool if pool and self.random.random() < pool_share else annotated for _ in range(count))
-        crops = [self._crop(group[int(self.random.integers(len(group)))]) for group in groups]
+        crops = [self._crop(group[int(self.random.integers(len(group)))], other_sensors) for group in groups]
         return Lesson(*map(torch.stack, zip(*crops, strict=True)))
 
     def _ratio(self, most: float, count: int | None = None) -> Array:
         return np.asarray(most ** self.random.uniform(-1, 1, count))
 
-    def _crop(self, patch: Patch) -> Lesson:
+    def _crop(self, patch: Patch, other_sensors: bool) -> Lesson:
         random, size = self.random, np.array(patch.shades.shape[::-1])
         steps, middle = self._ratio(self.values.largest_zoom) * self._ratio(_ASPECT, 2), random.random(2) * size
         if len(patch.boxes) and random.random() < self.values.target_share:
@@ -74,7 +84,7 @@ class Cropper:
         affine = np.column_stack([to_patch * self.side / size[:, None], 2 * middle / size - 1])
         grid = self.grid @ torch.from_numpy(affine.T).float()
         image = functional.grid_sample(patch.image()[None, None], grid[None], align_corners=False)[0, 0]
-        image, swelling = self._from_other_sensor(image)
+        image, swelling = self._from_other_sensor(image) if other_sensors else (image, 0)
 
         def moved(boxes: Array) -> Array:
             to_crop = np.linalg.inv(to_patch).T

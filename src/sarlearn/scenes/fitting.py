@@ -14,7 +14,7 @@ from torch.optim import swa_utils
 from sarlearn._runtime.batching import sharing_threads
 from sarlearn._runtime.devices import half_precision, seeded
 from sarlearn.parameters import SceneParameters
-from sarlearn.scenes.crops import Cropper, Lesson, Patch
+from sarlearn.scenes.crops import Cropper, Lesson, Material, Patch
 from sarlearn.scenes.network import CentreNetwork, decode
 from sarlearn.settings import Settings
 
@@ -37,16 +37,18 @@ def fit_network(
     pool_share = values.pool_share / (1 + (targets / values.pool_targets) ** 2)
     with seeded(device, settings.seed, 4):
         network = CentreNetwork(values).to(device)
-    stepper, pseudo_labelled = _Stepper(network, steps, settings), list[Patch]()
+    stepper, material = _Stepper(network, steps, settings), Material(annotated)
     averaging = swa_utils.get_ema_multi_avg_fn(max(0, 1 - 100 / steps))
     average = swa_utils.AveragedModel(network, multi_avg_fn=averaging, use_buffers=True)
     teacher: CentreNetwork = average.module.eval().requires_grad_(False)  # type: ignore[assignment]
-    rounds = np.linspace(values.pool_from * steps, steps, values.pool_rounds, endpoint=False).round().tolist()
+    *rounds, plain_from = (steps * np.linspace(values.pool_from, values.plain_from, values.pool_rounds + 1)).round()
     with sharing_threads(2 if device.type == "cpu" else 1) as workers:
         for step in range(steps):
             if step in rounds:
-                pseudo_labelled = list(workers.map(partial(_pseudo_label, teacher), pool))
-            stepper.step(annotated, pseudo_labelled, pool_share, workers)
+                material = Material(annotated, list(workers.map(partial(_pseudo_label, teacher), pool)), pool_share)
+            if step == plain_from:
+                material = Material(annotated, other_sensors=False)
+            stepper.step(material, workers)
             if step % 4 == (steps - 1) % 4:
                 average.update_parameters(network)
             show(step + 1)
@@ -95,10 +97,10 @@ class _Stepper:
 
         self.schedules = [torch.optim.lr_scheduler.LambdaLR(each, height) for each in self.optimisers]
 
-    def step(self, annotated: Sequence[Patch], pool: Sequence[Patch], pool_share: float, workers: Executor) -> None:
+    def step(self, material: Material, workers: Executor) -> None:
         def learn(half: tuple[CentreNetwork, Cropper]) -> tuple[Sequence[Tensor], Tensor]:
             network, cropper = half
-            lesson = cropper.lesson(annotated, pool, pool_share, self.values.crops // 2)
+            lesson = cropper.lesson(material, self.values.crops // 2)
             lesson = Lesson(*(part.to(self.device) for part in lesson))
             with half_precision(self.device, self.mixed_precision):
                 logits, codes = network(lesson.images)
