@@ -220,7 +220,7 @@ class HeadParameters(_Frozen):
     retry_quantile: float = _of(0.97, "Quantile of known chips' unknown scores above which a chip is also stretched.")
     retry_stretches: tuple[float, ...] = _of((0.8, 1.2, 1.4), "Those ratios in range, as at other depression angles.")
     network_from_error: float = _of(0.02, "Share of held-out chips that templates miss, from which a network pays.")
-    network_steps: int = _of(400, "Its steps, unless `steps` is given.")
+    network_steps: int = _of(600, "Its steps, unless `steps` is given.")
     caution: float = _of(6.0, "Power of the in-class score by which a chip is drawn for the network.")
     source_weight: float = _of(0.5, "Weight of a class's source chips together, against its other chips together.")
     lowest_temperature: float = _of(0.75, "The sharpest calibration.")

@@ -114,7 +114,7 @@ class OpenSetCalibration:
             head.layout, head.layout_floor = _usual_layout(targets, self.values)
         rows = self._sample(self.stand_ins, _SCORED_CHIPS)
         scores, missed, weights = self._held_out(rows, uncovered)
-        self.error = float(np.average(missed, weights=weights))
+        self.error = max(float(np.average(missed, weights=weights)), 1 / (len(rows) + 1))  # A few cannot show less.
         if not self.has_working_domain:
             # Another domain's chips will match less well, so the source tells only where their scores start.
             scores, weights, self.error = np.median(scores, keepdims=True), np.ones(1), 1.0
