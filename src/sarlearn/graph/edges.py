@@ -34,8 +34,7 @@ def solver(diagonal: Array, edges: sparse.csr_array) -> Callable[[Array], Array]
     A thin graph, such as runs of poses, factorises cheaply and takes many iterations. A thick one is the opposite.
     """
     system = (sparse.diags_array(diagonal) - edges).tocsr()
-    order = reverse_cuthill_mckee(system, symmetric_mode=True)
-    places = order.argsort()
+    places = reverse_cuthill_mckee(system, symmetric_mode=True).argsort()
     widths = places - np.minimum.reduceat(places[system.indices], system.indptr[:-1])
     if np.square(widths, dtype=float).sum() <= _MOST_FACTOR_WORK * system.nnz:
         factors = splu(system.tocsc(), "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})

@@ -64,9 +64,8 @@ def _local_ranks(windows: Image) -> NDArray[np.int8]:
             signs += (pixels > neighbours).view(np.int8) - (pixels < neighbours).view(np.int8)
     ranks = signs.reshape(*signs.shape[:2], -1).astype(np.float32)
     total = ranks.sum(1)
-    total *= (np.linalg.norm(ranks, axis=2).max(1) / np.linalg.norm(total, axis=1).clip(1))[
-        :, None
-    ]  # One band's power.
+    to_one_band = np.linalg.norm(ranks, axis=2).max(1) / np.linalg.norm(total, axis=1).clip(1)
+    total *= to_one_band[:, None]  # The sum gets the power of its strongest band.
     missing = np.isnan(pixels).all(1).reshape(total.shape)
     return np.where(missing, _MISSING, total.round().clip(-127, 127)).astype(np.int8)
 

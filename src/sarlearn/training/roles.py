@@ -108,6 +108,7 @@ def make_task(
     has_shadows: bool,
 ) -> Task:
     """`precision` is that in which the pool is held."""
+    # `view` keeps this for the whole run, and needs no second copy of the fingerprints.
     placed = Placed.join([part._replace(fingerprints=part.fingerprints[:, :0]) for part in parts.values()])
     images = placed.each(lambda images, number: prepare(images, preparations[number], device, precision))
 
