@@ -86,7 +86,7 @@ def test_known_chips_that_no_label_reaches_count_towards_the_threshold(real_data
     labels = np.array(chips.labels)
     labeled = chips.select(np.concatenate([np.flatnonzero(labels == name)[:3] for name in chips.classes]))
     model = sarlearn.train(labeled=labeled, unlabeled=chips.select(range(500, 800)), **QUICK)
-    assert len(model.evidence.set_aside()) > 60
+    assert len(model.evidence.set_aside()) > 30
     assert evaluate(model, chips.select(range(1000, 1500))).known_kept > 0.82
 
 

@@ -42,15 +42,21 @@ def model(two_labels, turntable):
     return sarlearn.train(labeled=two_labels, unlabeled=turntable, **QUICK)
 
 
-def clusters(lengths, labels=()):
-    """A graph of chips on separate lines, where each is most like those beside it. `labels` are (node, class)."""
+def clusters(lengths, labels=(), alike=()):
+    """A graph of chips on separate lines, where each is most like those beside it. `labels` are (node, class).
+
+    `alike` are two nodes that match by chance as well as neighbours do.
+    """
     places = np.concatenate([1000 * line + np.arange(length) for line, length in enumerate(lengths)])
     similarity = np.exp(-np.abs(places[:, None] - places) / 60)
+    similarity[list(alike), list(alike[::-1])] = np.exp(-1 / 60)
     np.fill_diagonal(similarity, -1)
-    neighbours = np.argsort(-similarity, 1, kind="stable")[:, :13]
+    neighbours = np.argsort(-similarity, 1, kind="stable")[:, :17]
     classes = np.array([dict(labels).get(node, -1) for node in range(len(places))])
     no_source = np.zeros((len(places), 2)), np.zeros(0, int)
-    return KnnGraph(np.take_along_axis(similarity, neighbours, 1), neighbours, classes, *no_source, GraphParameters())
+    return KnnGraph.of(
+        np.take_along_axis(similarity, neighbours, 1), neighbours, classes, *no_source, GraphParameters()
+    )
 
 
 def test_a_walk_ends_at_its_own_clusters_label_or_leaks():
@@ -65,6 +71,17 @@ def test_a_walk_ends_at_its_own_clusters_label_or_leaks():
     for _ in range(5000):
         walked = np.where(graph.labelled[:, None], graph.one_hot, steps @ walked)
     np.testing.assert_allclose(graph.absorption, walked, atol=1e-5)
+
+
+def test_one_chance_match_does_not_carry_a_label_to_a_run_of_another_class():
+    # The first run's own label is at its far end, and the other class's is right beside the chance match.
+    graph = clusters([150, 60], [(0, 0), (181, 1)], alike=(140, 180))
+    assert (graph.class_scores()[:150].argmax(1) == 0).all()
+    unweighted = GraphParameters(shared_power=0)
+    plain = KnnGraph.of(
+        graph.similarities, graph.neighbours, graph.labels, graph.source_scores, np.zeros(0), unweighted
+    )
+    assert (plain.class_scores()[:150].argmax(1) == 1).sum() > 30
 
 
 @given(st.lists(st.integers(0, 49), min_size=4, max_size=8, unique=True))

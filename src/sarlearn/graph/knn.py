@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from sarlearn.graph.edges import Array, Indices, solver, symmetric_edges
+from sarlearn.graph.edges import Array, Indices, knn_edges, solver
 from sarlearn.parameters import GraphParameters
 
 _SOLVED_AT_ONCE = 16
@@ -31,6 +31,20 @@ class KnnGraph:
     """[nodes, classes]: the votes of the source chips, or zeros."""
     source_labels: Indices
     parameters: GraphParameters
+    edges: sparse.csr_array
+    """[nodes, nodes]. No label enters them, so a copy with other labels keeps them."""
+
+    @staticmethod
+    def of(
+        similarities: Array,
+        neighbours: Indices,
+        labels: Indices,
+        source_scores: Array,
+        source_labels: Indices,
+        parameters: GraphParameters,
+    ) -> "KnnGraph":
+        edges = knn_edges(similarities, neighbours, parameters)
+        return KnnGraph(similarities, neighbours, labels, source_scores, source_labels, parameters, edges)
 
     @cached_property
     def labelled(self) -> NDArray[np.bool_]:
@@ -41,17 +55,10 @@ class KnnGraph:
         """[nodes, classes + 1], with zeros for the pool."""
         return np.asarray(self.labels[:, None] == np.arange(self.source_scores.shape[1] + 1), dtype=float)
 
-    @cached_property
-    def edges(self) -> sparse.csr_array:
-        """To each node's best matches, weighted by their margin over the first that is left out."""
-        width = max(1, min(self.parameters.edges, self.similarities.shape[1] - 1))
-        margins = self.similarities[:, :width] - self.similarities[:, : width + 1][:, -1:] + 1e-6
-        weights = (margins / margins[:, :1]) ** self.parameters.edge_power
-        return symmetric_edges(weights, self.neighbours[:, :width], self.parameters.one_way_weight)
-
     def isolating(self, nodes: NDArray[np.bool_]) -> "KnnGraph":
         """The graph in which these nodes have only themselves for neighbours."""
-        return replace(self, neighbours=np.where(nodes[:, None], np.arange(len(nodes))[:, None], self.neighbours))
+        neighbours = np.where(nodes[:, None], np.arange(len(nodes))[:, None], self.neighbours)
+        return replace(self, neighbours=neighbours, edges=knn_edges(self.similarities, neighbours, self.parameters))
 
     def leak_rate(self, labels: int) -> float:
         """The odds that a walk stops at each step. By the labelled share, so scores mean the same in any pool."""

@@ -40,7 +40,7 @@ class Neighbourhood:
         self._node_templates = self.templates(nodes)
         similarities, neighbours, *votes = self._match(nodes, voter_templates)
         similarities, neighbours = without_self(similarities, neighbours, torch.arange(len(nodes)))
-        self.graph = KnnGraph(
+        self.graph = KnnGraph.of(
             similarities.double().numpy(),
             neighbours.numpy(),
             task.all_labels()[sources:],

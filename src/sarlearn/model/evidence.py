@@ -77,7 +77,7 @@ def stored_graph(evidence: Evidence, classes: tuple[str, ...], parameters: Graph
     similarities, votes = (evidence.tensors[name].double().numpy() for name in ("neighbour_scores", "from_source"))
     source_labels, labels = np.split(evidence.labels(classes), [-len(votes)])
     neighbours = evidence.tensors["neighbours"].long().numpy() - len(source_labels)
-    return KnnGraph(similarities, neighbours, labels, votes, source_labels, parameters)
+    return KnnGraph.of(similarities, neighbours, labels, votes, source_labels, parameters)
 
 
 def thumbnails(images: Tensor) -> Tensor:

@@ -78,7 +78,7 @@ class TrainingChips:
             *self.nearest(nodes, nodes, _FEATURE_NEIGHBOURS), torch.arange(len(nodes))
         )
         no_votes = np.zeros((len(nodes), len(self.classes))), np.zeros(0, np.int64)
-        return KnnGraph(
+        return KnnGraph.of(
             similarities.double().numpy(), neighbours.numpy(), self.labels[nodes], *no_votes, self._parameters.graph
         )
 
