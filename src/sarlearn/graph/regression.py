@@ -13,6 +13,8 @@ from sarlearn.parameters import Parameters, RegressionParameters
 
 _SCALES = np.geomspace(0.5, 60, 30)
 _LEAST_WEIGHT = 0.005
+_REDRAWS, _MOST_REDRAWN, _MOST_RESCORED = 12, 10, 200
+"""How often the labels are drawn again, the most per class, and the pool chips that score each draw."""
 
 
 @dataclass(frozen=True)
@@ -47,18 +49,26 @@ def fit_kernel_machine(
     weights, ridge, held_out = _weigh(distances, labels, checked, mixes, priors, parameters)
     kept = weights > min(_LEAST_WEIGHT, weights.max() / 2)
     mixes, weights = mixes[kept], weights[kept] / weights[kept].sum()
-    scale = _best_scale(held_out, parameters.regression)
+    values = parameters.regression
 
     gram, labelled = kernel(distances, mixes, weights), labels >= 0
-    targets, balance = _targets(labels[labelled])
-    coefficients = np.zeros((len(labels), targets.shape[1]))
-    coefficients[labelled] = np.linalg.solve(gram[labelled][:, labelled] + np.diag(ridge / balance), targets)
-    if not labelled.all() and parameters.regression.pool_rounds:
+    coefficients = np.zeros((len(labels), labels.max() + 1))
+    coefficients[labelled] = _ridge_fit(gram, np.flatnonzero(labelled), labels, ridge)
+    if labelled.all() or not values.pool_rounds:
+        scale = _best_scale(held_out, values)
+    else:
         before = gram[~labelled] @ coefficients
-        coefficients = _self_train(gram, labels, coefficients, ridge, parameters.regression)
+        coefficients = _self_train(gram, labels, coefficients, ridge, values)
+        scale = _scale_with_pool(held_out, gram, labels, (gram @ coefficients).argmax(1), ridge, values)
         # Pseudo-labels are no evidence, so the pool's mean confidence stays as it was.
         coefficients *= _scale_for_confidence(scale * gram[~labelled] @ coefficients, scale * before)
     return KernelMachine(mixes, weights, scale * coefficients, held_out.scaled(scale))
+
+
+def _ridge_fit(gram: Array, rows: Indices, labels: Indices, ridge: float) -> Array:
+    """Coefficients [rows, classes], from the labels of these rows alone."""
+    targets, balance = _targets(labels[rows])
+    return np.asarray(np.linalg.solve(gram[np.ix_(rows, rows)] + np.diag(ridge / balance), targets))
 
 
 def _weigh(
@@ -144,6 +154,29 @@ def sample_of_labels(labels: Indices, first: Indices, most: int) -> Indices:
 def _best_scale(held_out: HeldOut, values: RegressionParameters) -> float:
     usual = values.scale_per_class * held_out.logits.shape[1]
     return held_out.best_scale(_SCALES, values.scale_prior * np.log(_SCALES / usual) ** 2)
+
+
+def _scale_with_pool(
+    held_out: HeldOut, gram: Array, labels: Indices, guesses: Indices, ridge: float, values: RegressionParameters
+) -> float:
+    """A few held-out labels hardly show how far apart the classes lie, and the pool does.
+
+    The labels are drawn again from the guessed classes, and scored on the other guesses. That flatters classes which
+    merge into each other more than distinct ones, hence the square.
+    """
+    pool, counts = np.flatnonzero(labels < 0), np.bincount(labels[labels >= 0]).clip(max=_MOST_REDRAWN)
+    guesses, random, trials = np.where(labels < 0, guesses, labels), np.random.default_rng(0), []
+    for _ in range(_REDRAWS):
+        drawn = np.concatenate([random.permutation(np.flatnonzero(guesses == c))[:n] for c, n in enumerate(counts)])
+        others = random.permutation(np.setdiff1d(pool, drawn))[:_MOST_RESCORED]
+        trials.append((others, gram[np.ix_(others, drawn)] @ _ridge_fit(gram, drawn, guesses, ridge)))
+    rows, logits = map(np.concatenate, zip(*trials, strict=True))
+    if not len(rows):
+        return _best_scale(held_out, values)
+    resampled = HeldOut(rows, logits, guesses[rows]).best_scale(_SCALES, 0 * _SCALES) ** 2 / values.resampled_scale
+    trust = len(pool) / (len(pool) + values.resampled_from * len(counts))
+    usual = min(resampled, _SCALES[-1]) ** trust * (values.scale_per_class * len(counts)) ** (1 - trust)
+    return held_out.best_scale(_SCALES, values.resampled_prior * np.log(_SCALES / usual) ** 2)
 
 
 def _scale_for_confidence(logits: Array, like: Array) -> float:
