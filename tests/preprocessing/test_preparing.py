@@ -35,3 +35,14 @@ def test_rank_finds_a_target_off_centre_and_drops_the_ground():
     centred, shifted = prepare([chip, np.roll(chip, (12, -18), (0, 1))], RANK)
     assert torch.cosine_similarity(centred.flatten(), shifted.flatten(), dim=0) > 0.98
     assert centred[..., :16].abs().mean() < 0.05 * centred[..., 24:40].abs().mean()
+
+
+@given(
+    st.sampled_from(["rank", "min-max", "whole"]),
+    st.lists(st.tuples(*[st.integers(8, 80)] * 2), min_size=1, max_size=4),
+)
+def test_chips_of_mixed_sizes_are_prepared_together_as_each_is_alone(scaling, shapes):
+    preparation = Preparation(chip_size=64, scaling=scaling, canvas=64)
+    images = [np.random.default_rng(0).integers(0, 256, shape, np.uint8) for shape in shapes]
+    alone = torch.cat([preparation.apply(torch.from_numpy(image)[None, None]) for image in images])
+    torch.testing.assert_close(prepare(images, preparation), alone, atol=1e-4, rtol=0, equal_nan=True)

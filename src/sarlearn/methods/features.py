@@ -20,7 +20,7 @@ _CHIPS_AT_ONCE = 32
 
 
 class Features:
-    """Nothing here depends on a label. Rows follow `Task.all_images`."""
+    """Nothing here depends on a label. Rows follow `Task.view`."""
 
     def __init__(self, task: Task, representations: Mapping[str, Representation], settings: GraphSettings) -> None:
         self.values = settings.parameters.regression

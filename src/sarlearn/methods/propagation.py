@@ -31,7 +31,7 @@ _CLUTTER_STEPS = 8
 
 
 class Propagation:
-    """Rows follow `Task.all_images`. The graph's nodes are the rows after the source."""
+    """Rows follow `Task.view`. The graph's nodes are the rows after the source."""
 
     def __init__(self, task: Task, name: str, representation: Representation, settings: GraphSettings) -> None:
         self.task, self.name, self.representation = task, name, representation

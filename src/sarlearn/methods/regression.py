@@ -20,7 +20,7 @@ from sarlearn.training.task import Task, balanced_choice
 
 
 class Regression:
-    """Fits the labels with kernels on the representations' features. Rows follow `Task.all_images`."""
+    """Fits the labels with kernels on the representations' features. Rows follow `Task.view`."""
 
     def __init__(self, task: Task, representations: Mapping[str, Representation], settings: GraphSettings) -> None:
         self.task, self.representations, self.parameters = task, representations, settings.parameters

@@ -3,7 +3,6 @@
 import copy
 import math
 from collections.abc import Iterator
-from functools import cache
 from typing import TypedDict
 
 import numpy as np
@@ -17,7 +16,7 @@ from sarlearn.errors import Fault, SarlearnError
 from sarlearn.model.classifier import Classifier
 from sarlearn.model.record import Record
 from sarlearn.preprocessing.look_direction import find_shadows, turn_stated
-from sarlearn.preprocessing.preparation import QUARTER_TURNS, Preparation, prepare
+from sarlearn.preprocessing.preparation import QUARTER_TURNS, Preparation, views_of
 from sarlearn.preprocessing.spacing import resample
 from sarlearn.settings import Shadow
 
@@ -141,8 +140,7 @@ def explain_unknowns(module: Classifier, adapter: InputAdapter, is_unknown: NDAr
     @torch.no_grad()
     def scores(scale: float) -> torch.Tensor:
         images, device = rescaled(sample, scale).images, module.known_scores.device
-        views = cache(lambda scaling: prepare(images, adapter.preparation.but(scaling=scaling), device))
-        return module.classify(views)[1]
+        return module.classify(views_of(images, adapter.preparation, device))[1]
 
     share = f"{is_unknown.mean():.0%} of the chips look unknown."
     tried = {scale: scores(scale) for scale in (1, *_SCALES)} if adapter.record.heads[0].kind != "softmax" else {}

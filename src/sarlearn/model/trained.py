@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Callable, Iterable, Sequence
-from functools import cache, cached_property, partial
+from functools import cached_property, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Unpack
@@ -27,7 +27,7 @@ from sarlearn.model.predictions import Predictions
 from sarlearn.model.record import Record
 from sarlearn.model.training_chips import TrainingChips
 from sarlearn.networks import Network, build_network
-from sarlearn.preprocessing.preparation import Preparation, prepare
+from sarlearn.preprocessing.preparation import Preparation, views_of
 from sarlearn.representations import Representation
 from sarlearn.settings import Settings, stored_settings
 
@@ -144,8 +144,7 @@ class Model:
         self, compute: Callable[[Views], tuple[Tensor, ...]], batches: Iterable[Chips], preparation: Preparation
     ) -> list[NDArray[np.float32]]:
         def run(images: Sequence[Image]) -> list[Tensor]:
-            views = cache(lambda scaling: prepare(images, preparation.but(scaling=scaling), device))
-            return [output.cpu() for output in compute(views)]
+            return [output.cpu() for output in compute(views_of(images, preparation, device))]
 
         device, thread_safe = self.module.known_scores.device, self.module.thread_safe
         size = batch_size(device, preparation.channels * preparation.side**2, thread_safe)

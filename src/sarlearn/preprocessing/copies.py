@@ -22,7 +22,7 @@ from sarlearn._runtime.shortlists import shortlists
 from sarlearn.data.chips import Image
 from sarlearn.parameters import CopyParameters
 from sarlearn.preprocessing.blurring import blur, gaussian_taps
-from sarlearn.preprocessing.transforms import move, sample_at
+from sarlearn.preprocessing.transforms import move, padded_middle, sample_at
 
 _SIDE, _REACH, _MISSING = 64, 2, -128
 _NEIGHBOURS = [(down, across) for down in range(-2, 3) for across in range(-2, 3) if 4 <= down**2 + across**2 <= 5]
@@ -45,7 +45,7 @@ def fingerprints(images: Sequence[Image]) -> NDArray[np.int8]:
     rows = np.empty((len(images), _SIDE**2), np.int8)
 
     def fill(batch: slice) -> None:
-        by_bands = groupby((_middle(image, _SIDE + 2 * _REACH) for image in images[batch]), len)
+        by_bands = groupby((padded_middle(image, _SIDE + 2 * _REACH) for image in images[batch]), len)
         rows[batch] = np.concatenate([_local_ranks(np.stack(list(windows))) for _, windows in by_bands])
 
     list(map_batches(fill, _batches(len(images), _BATCH // 4), threaded=True))
@@ -96,17 +96,6 @@ def has_copy(fingerprints: NDArray[np.int8], others: NDArray[np.int8], parameter
         pairs = pairs[~found[pairs[:, 0]]]
         found[pairs[:, 0]] = _verify(ours, theirs, pairs, parameters)
     return found
-
-
-def _middle(image: Image, side: int) -> Image:
-    """The middle of a chip as [bands, side, side], with NaN beyond its edges."""
-    height, width = (min(length, side) for length in image.shape[-2:])
-    top, left = (image.shape[-2] - height) // 2, (image.shape[-1] - width) // 2
-    part = image[..., top : top + height, left : left + width].reshape(-1, height, width)
-    window = np.full((len(part), side, side), np.nan, np.result_type(part, np.float32))
-    top, left = (side - height) // 2, (side - width) // 2
-    window[:, top : top + height, left : left + width] = part
-    return window
 
 
 def _content_order(fingerprints: NDArray[np.int8]) -> NDArray[np.int64]:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from functools import cache
 from typing import Literal
 
 import numpy as np
@@ -14,7 +15,7 @@ from sarlearn._runtime.kernels import runs_on_cpu
 from sarlearn.data.chips import Image
 from sarlearn.parameters import ClutterParameters
 from sarlearn.preprocessing.clutter import SIDE, Look, Targets, find_targets, isolate_targets, suppress_clutter
-from sarlearn.preprocessing.transforms import centre_window, min_max, shrink
+from sarlearn.preprocessing.transforms import centre_window, middle_of, min_max, padded_middle, shrink
 from sarlearn.settings import LARGEST_CHIP_SIZE, SMALLEST_CHIP_SIZE, USUAL_CHIP_SIZE, Settings, Shadow
 
 Scaling = Literal["min-max", "rank", "whole"]
@@ -136,6 +137,11 @@ def prepare(
     return prepared
 
 
+def views_of(images: Sequence[Image], preparation: Preparation, device: torch.device) -> Callable[[Scaling], Tensor]:
+    """Gives these chips in each scaling that is asked for, and prepares each only once."""
+    return cache(lambda scaling: prepare(images, preparation.but(scaling=scaling), device))
+
+
 def measure_targets(images: Sequence[Image], preparation: Preparation, measure: Callable[[Targets], Tensor]) -> Tensor:
     """[chips, ...]: something of the targets of chips of mixed sizes, in the windows of the `rank` scaling."""
     preparation = preparation.but(scaling="rank")
@@ -148,16 +154,22 @@ def _stacks(
     images: Sequence[Image], preparation: Preparation, device: torch.device
 ) -> Iterator[tuple[list[int], Tensor]]:
     """Small stacks of chips that have one size, each with its chips' indices."""
-    height, width = (min(limit, preparation.window) for limit in preparation.visible or (preparation.window,) * 2)
-    alike, middles = defaultdict(list), []
+    window, alike = preparation.window, defaultdict(list)
+    height, width = (min(limit, window) for limit in preparation.visible or (window, window))
+    # Chips are cut or padded to the window, so that many sizes share a stack. Only a reflection needs their own size.
+    pads = not preparation.clutter.counts_missing
     for index, image in enumerate(images):
-        # Cut first, so that chips of many sizes share a stack and no unread pixel is converted.
-        top, left = max(0, (image.shape[-2] - height) // 2), max(0, (image.shape[-1] - width) // 2)
-        middles.append(image.reshape(-1, *image.shape[-2:])[:, top : top + height, left : left + width])
+        middle = middle_of(image, height, width)
+        is_padded = pads and min(middle.shape[1:]) < window
         # Bytes stay bytes, which are quicker to rank.
-        alike[middles[-1].shape, np.uint8 if image.dtype == np.uint8 else np.float32].append(index)
-    for (shape, kind), indices in alike.items():
-        size = max(1, _PIXELS_IN_A_BATCH[device.type] // (shape[0] * preparation.window**2))
+        kind = np.uint8 if image.dtype == np.uint8 and not is_padded else np.float32
+        alike[(len(middle), window, window) if is_padded else middle.shape, kind, is_padded].append(index)
+    for (shape, kind, is_padded), indices in alike.items():
+        size = max(1, _PIXELS_IN_A_BATCH[device.type] // (shape[0] * window**2))
         for start in range(0, len(indices), size):
             chosen = indices[start : start + size]
-            yield chosen, torch.from_numpy(np.stack([middles[index] for index in chosen], dtype=kind))
+            middles = [
+                padded_middle(images[at], window) if is_padded else middle_of(images[at], height, width)
+                for at in chosen
+            ]
+            yield chosen, torch.from_numpy(np.stack(middles, dtype=kind))

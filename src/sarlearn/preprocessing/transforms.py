@@ -2,9 +2,12 @@
 
 import math
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
+
+from sarlearn.data.chips import Image
 
 
 def min_max(images: Tensor) -> Tensor:
@@ -36,6 +39,21 @@ def centre_window(images: Tensor, side: int, visible: tuple[int, int] | None = N
         places = torch.minimum(offsets, 2 * seen - 1 - offsets) + (length - seen) // 2
         images = images.transpose(axis, -2).index_select(-2, places).transpose(axis, -2)  # Whole rows copy quickest.
     return images, own[0][:, None] & own[1]
+
+
+def padded_middle(image: Image, side: int) -> Image:
+    """The middle of one chip as [bands, side, side], with NaN beyond its edges."""
+    part = middle_of(image, side, side)
+    window = np.full((len(part), side, side), np.nan, np.result_type(part, np.float32))
+    top, left = ((side - length) // 2 for length in part.shape[1:])
+    window[:, top : top + part.shape[1], left : left + part.shape[2]] = part
+    return window
+
+
+def middle_of(image: Image, height: int, width: int) -> Image:
+    """At most so many of one chip's middle rows and columns, as [bands, rows, columns]."""
+    top, left = max(0, (image.shape[-2] - height) // 2), max(0, (image.shape[-1] - width) // 2)
+    return image.reshape(-1, *image.shape[-2:])[:, top : top + height, left : left + width]
 
 
 def shrink(images: Tensor, valid: Tensor, side: int) -> Tensor:

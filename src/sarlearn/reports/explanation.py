@@ -1,7 +1,6 @@
 """A page that shows each chip beside the training chips that decided its class."""
 
 from collections.abc import Iterator
-from functools import cache
 from pathlib import Path
 from typing import NamedTuple, Unpack
 
@@ -18,9 +17,9 @@ from sarlearn.model.evidence import pictures
 from sarlearn.model.input_adapter import InputAdapter, View
 from sarlearn.model.predictions import Predictions
 from sarlearn.model.trained import Model
-from sarlearn.preprocessing.preparation import prepare
+from sarlearn.preprocessing.preparation import views_of
 from sarlearn.reports.galleries import Shown
-from sarlearn.reports.page import template
+from sarlearn.reports.rendering import template
 
 _PAGE = Output.marked("an explanation", b"<!doctype html>", b"<title>sarlearn explanation</title>")
 _SUPPORTERS, _CHIPS_AT_ONCE = 4, 16
@@ -75,9 +74,8 @@ def _predict(model: Model, chips: Chips, view: View) -> Predictions:
 def _explain(model: Model, chips: Chips, **view: Unpack[View]) -> Iterator[Explanation]:
     predictions, adapter = _predict(model, chips, view), InputAdapter(model.record, **view)
     images, device = adapter.admit(chips).images, model.module.known_scores.device
-    views = cache(lambda scaling: prepare(images, adapter.preparation.but(scaling=scaling), device))
     with exact_arithmetic(), torch.no_grad():
-        weights = model.module.members[0].support(views).cpu()
+        weights = model.module.members[0].support(views_of(images, adapter.preparation, device)).cpu()
     training = model.training_chips
     shown, bank = pictures(images, adapter.preparation, model.reads_whole_chips).numpy(), training.bank
     assert bank is not None

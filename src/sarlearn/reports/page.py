@@ -1,16 +1,11 @@
 """One HTML file that shows a run, and works offline."""
 
-import base64
 import io
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Unpack
 
-import jinja2
-import numpy as np
-import PIL.Image
 from matplotlib.figure import Figure
-from numpy.typing import NDArray
 
 from sarlearn._runtime.files import Output
 from sarlearn.evaluation.accuracy_estimate import estimate_accuracy
@@ -20,6 +15,7 @@ from sarlearn.model.input_adapter import View
 from sarlearn.model.trained import Model
 from sarlearn.model.training_chips import TrainingChips
 from sarlearn.reports import drawing, galleries, plots, summary
+from sarlearn.reports.rendering import data_address, template
 
 _REPORT = Output.marked("a report", b"<!doctype html>", b"<title>sarlearn report</title>")
 
@@ -53,7 +49,7 @@ def report(
             "pool_plots": dict(_pool_plots(model, chips, trial)) if evaluation.in_pool else {},
             "errors": galleries.errors(model, trial, stream_chips(test, skip_bad=skip_bad), **view),
         }
-    html = template("report.html").render(
+    html = template("report.html", figure_address=_figure_address).render(
         page,
         test=evaluation,
         estimate=estimate,
@@ -94,23 +90,6 @@ def _pool_plots(model: Model, chips: TrainingChips, trial: Trial) -> Iterator[tu
         yield f"The network after {stage}", plots.stage_confusion(model, trial, stage)
 
 
-def template(name: str) -> jinja2.Template:
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("sarlearn.reports", "."), autoescape=True, trim_blocks=True, lstrip_blocks=True
-    )
-    environment.filters |= {"figure_address": _figure_address, "picture_address": _picture_address}
-    return environment.get_template(name)
-
-
 def _figure_address(figure: Figure) -> str:
     drawing.write(figure, file := io.BytesIO(), "svg")
-    return _data_address("image/svg+xml", file)
-
-
-def _picture_address(picture: NDArray[np.uint8]) -> str:
-    PIL.Image.fromarray(picture).save(file := io.BytesIO(), "png")
-    return _data_address("image/png", file)
-
-
-def _data_address(kind: str, file: io.BytesIO) -> str:
-    return f"data:{kind};base64,{base64.b64encode(file.getvalue()).decode()}"
+    return data_address("image/svg+xml", file)

@@ -24,14 +24,12 @@ _SHADOW_WORDS = {"stated": " (as stated)", "seen": "", "matched": " (by their fi
 class Decision(NamedTuple):
     preparation: Preparation
     shadow_is: ShadowEvidence
-    shows_shadows: bool
-    """Of all the collections together."""
 
 
 def choose_geometry(
     working: Sequence[Chips], source: Sequence[Chips], plain: Preparation, settings: Settings, one_spacing: bool
-) -> list[Decision]:
-    """A decision for each working collection, then for each source.
+) -> tuple[list[Decision], bool]:
+    """A decision for each working collection, then for each source; and whether they show targets with shadows.
 
     The first is the reference: the others are fitted to it, and the model keeps it. `one_spacing` says that both
     domains stated their spacing, so the source is already to scale.
@@ -89,8 +87,8 @@ def choose_geometry(
         if is_source and settings.source_mirror == "yes":
             how = how.but(mirror=True)
         found: ShadowEvidence = "seen" if seen[at].side else "matched" if shadow else None
-        decisions.append(Decision(how, found if stated[at] == "auto" else "stated", shows_shadows))
-    return decisions
+        decisions.append(Decision(how, found if stated[at] == "auto" else "stated"))
+    return decisions, shows_shadows
 
 
 def _show_targets_with_shadows(collections: Sequence[Chips], seen: Sequence[Shadows]) -> bool:
@@ -114,7 +112,7 @@ def describe(collections: Sequence[Chips], decisions: Sequence[Decision], settin
     if size != (settings.chip_size or USUAL_CHIP_SIZE):
         kind = "large" if size > USUAL_CHIP_SIZE else "small"
         yield f"{collections[0].origin}: the targets are {kind}, so the chip size is {size} pixels."
-    for chips, (preparation, shadow_is, _) in zip(collections, decisions, strict=True):
+    for chips, (preparation, shadow_is) in zip(collections, decisions, strict=True):
         seen = f"shadows point {preparation.shadow}{_SHADOW_WORDS[shadow_is]}" if shadow_is else "no clear shadow"
         turns = QUARTER_TURNS[preparation.shadow]
         done = _TURNS[turns] if shadow_is or not turns else "kept in line with the other chips"

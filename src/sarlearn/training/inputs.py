@@ -83,7 +83,7 @@ def assemble(
     collections = [(role, turn_stated(chips, stated_shadow(chips) or "up")) for role, chips in collections]
     working, sources = ([chips for role, chips in collections if (role == "source") == side] for side in (False, True))
     plain = Preparation.of(settings).but(channels=bands.channels)
-    decisions = choose_geometry(working, sources, plain, settings, one_spacing)
+    decisions, shows_shadows = choose_geometry(working, sources, plain, settings, one_spacing)
     for text in describe([*working, *sources], decisions, settings):
         note(text)
     preparations = [decision.preparation for decision in decisions]
@@ -101,7 +101,7 @@ def assemble(
     _check_validation(validation, parts["validation"].chips, note)
     trained_on = Placed.join([part for role, part in parts.items() if role != "validation"])
     precision = torch.float16 if isinstance(settings, GraphSettings) else torch.float32
-    task = make_task(classes, parts, preparations, device, precision, decisions[0].shows_shadows)
+    task = make_task(classes, parts, preparations, device, precision, shows_shadows)
     chips_by_role = {role: part.chips for role, part in parts.items()}
 
     def pictures_of(whole: bool) -> Tensor:

@@ -32,7 +32,7 @@ class Task:
     pool: Tensor
     validation: Labelled
     view: Callable[[Scaling, NDArray[np.int64]], Tensor]
-    """These rows in any scaling. They follow `all_images`, and then come the validation chips.
+    """These rows in any scaling. The rows are the source, labeled, outliers, pool and validation chips, in turn.
 
     For `graph`, the pool and its rows may be in half precision.
     """
@@ -50,10 +50,6 @@ class Task:
             torch.cat([self.source.labels, self.labeled.labels]),
         )
 
-    def all_images(self) -> Tensor:
-        """The training chips, in the order in which a run folder lists them."""
-        return torch.cat([self.known.images, self.outliers, self.pool])
-
     def sample(self, scaling: Scaling, most: int | None = None) -> Tensor:
         """At most so many of the training chips at random; or all of them as `view` has them, with no copy."""
         count = len(self.known) + len(self.outliers) + len(self.pool)
@@ -66,7 +62,7 @@ class Task:
         return len(self.all_labels()) + np.arange(len(self.validation))
 
     def all_labels(self) -> NDArray[np.int64]:
-        """Their classes. `unknown` comes after the classes, and the pool has -1."""
+        """The training chips' classes. `unknown` comes after the classes, and the pool has -1."""
         return np.array(self.known.labels.tolist() + [len(self.classes)] * len(self.outliers) + [-1] * len(self.pool))
 
 
