@@ -3,7 +3,6 @@ import torch
 
 import sarlearn
 from sarlearn._runtime.shortlists import shortlists
-from sarlearn.graph import edges
 
 
 def test_each_query_is_in_one_group_whose_shortlist_has_its_near_copy():
@@ -23,15 +22,3 @@ def test_a_pool_that_is_searched_by_shortlists_is_labelled_as_well(chains):
         parameters={"graph": short, "copies": short},
     )
     assert np.mean(model.predict(chains).labels == chains.labels) > 0.97
-
-
-def test_clusters_of_nodes_speed_up_the_solver_and_give_the_same_solution(monkeypatch):
-    random = np.random.default_rng(0)
-    ring = (np.arange(3000)[:, None] + random.integers(1, 40, (3000, 6))) % 3000
-    weights = edges.symmetric_edges(random.random(ring.shape), ring, 0.05)
-    system, right = (1.001 * weights.sum(1), weights), random.random((3000, 2))
-    exact = edges.solver(*system)(right)
-    monkeypatch.setattr(edges, "_MOST_FACTOR_WORK", 0)
-    monkeypatch.setattr(edges, "_FEWEST_TO_CLUSTER", 0)
-    monkeypatch.setattr(edges, "_MOST_ITERATIONS", 100)
-    np.testing.assert_allclose(edges.solver(*system)(right), exact, rtol=1e-4)

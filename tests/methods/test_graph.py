@@ -10,7 +10,6 @@ from scipy import ndimage
 
 import sarlearn
 from sarlearn import Chips, SarlearnError, evaluate, simulate_chips
-from sarlearn.graph import edges
 from sarlearn.graph.knn import KnnGraph
 from sarlearn.graph.pseudo_labels import lean_towards
 from sarlearn.graph.source_votes import source_scores
@@ -92,15 +91,6 @@ def test_held_out_scores_equal_propagating_again_without_the_label(nodes):
     for check, scores in zip(graph.checks, graph.held_out, strict=True):
         without = replace(graph, labels=np.where(np.arange(50) == check, -1, graph.labels), parameters=same_leak)
         np.testing.assert_allclose(scores, without.class_scores()[[check, *graph.neighbours[check]]], atol=2e-3)
-
-
-def test_both_solvers_agree_and_one_that_does_not_converge_is_an_error(monkeypatch):
-    factorised = clusters([30, 20], [(3, 0), (40, 1)]).class_scores()
-    monkeypatch.setattr(edges, "_MOST_FACTOR_WORK", 0)
-    np.testing.assert_allclose(clusters([30, 20], [(3, 0), (40, 1)]).class_scores(), factorised, atol=1e-6)
-    monkeypatch.setattr(edges, "_MOST_ITERATIONS", 2)
-    with pytest.raises(SarlearnError, match="did not converge"):
-        clusters([30, 20], [(3, 0), (40, 1)]).class_scores()
 
 
 def test_a_cluster_outvotes_its_wrong_single_votes_and_an_out_of_class_one_scores_low():

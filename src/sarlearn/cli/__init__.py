@@ -20,7 +20,7 @@ app.add_typer(download, name="download")
 
 def main() -> None:
     # Importing PyTorch makes many objects that never die. Do not search them for cycles, now or at the end.
-    gc.set_threshold(50_000)
+    gc.set_threshold(500_000)
     atexit.register(gc.freeze)
     # Threads that spin while they wait take the cores from those that they wait for, on a busy machine.
     if "OMP_WAIT_POLICY" not in os.environ:

@@ -3,11 +3,13 @@
 import heapq
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass
+from itertools import islice
 from typing import Any, Unpack
 
 import numpy as np
 from numpy.typing import NDArray
 
+from sarlearn._runtime.batching import map_batches
 from sarlearn.data.chips import Chips, Image
 from sarlearn.data.class_names import class_key
 from sarlearn.errors import SarlearnError
@@ -25,6 +27,7 @@ _NOISE_LEVELS = (0.5, 1.0, 2.0)
 _NEARLY_ALL = 0.9
 _CLEAR_GAP = 0.1
 _STANDARD_ERRORS = 3
+_CHIPS_AT_ONCE = 128
 
 
 @dataclass(frozen=True)
@@ -79,16 +82,17 @@ def audit(
     turns = QUARTER_TURNS[model.record.preparation.shadow]
 
     def answers(altered: Iterable[Image]) -> NDArray[np.intp]:
-        return np.asarray(
-            model.predict_admitted(Chips(np.rot90(image, -turns, (-2, -1)) for image in altered)).argmax(1)
-        )
+        # In batches, so that the next is altered while the last is classified.
+        turned = (np.rot90(image, -turns, (-2, -1)) for image in altered)
+        batches = (Chips(islice(turned, _CHIPS_AT_ONCE)) for _ in range(0, len(images), _CHIPS_AT_ONCE))
+        return np.asarray(model.predict_admitted(batches).argmax(1))
 
     def accuracy(altered: Iterable[Image]) -> float:
         return float((answers(altered) == truth).mean())
 
     random, preparation = np.random.default_rng(seed), model.record.preparation
     scale = preparation.scale
-    masks = [with_margin(segment(overview(image), scale)) for image in images]
+    masks = list(map_batches(lambda image: with_margin(segment(overview(image), scale)), images, threaded=True))
     region = fixed_region(masks, kept.side)
     donors = np.array([random.choice(np.flatnonzero(truth != own)) for own in truth])
     swapped = answers(
@@ -103,6 +107,12 @@ def audit(
         middle(region, np.minimum(max(model.module.windows(preparation)), images[0].shape[-2:]).tolist()).mean()
     )
     shifts = [round(pixels * scale) for pixels in _SHIFTS]
+    deviations = [_background_deviation(image) for image in images]
+
+    def noisy(level: float) -> Iterator[Image]:
+        for image, deviation in zip(images, deviations, strict=True):
+            yield image + level * deviation * random.standard_normal(image.shape, np.float32)
+
     return Audit(
         accuracy=float(right[trial.truth >= 0].mean()),
         chips=int((trial.truth >= 0).sum()),
@@ -114,7 +124,7 @@ def audit(
         swapped_background_accuracy=swapped_accuracy,
         follows_background=float((swapped == truth[donors]).mean()),
         shifted_accuracy={by: accuracy(_shifted(image, by, random) for image in images) for by in shifts},
-        noisy_accuracy={level: accuracy(_noisy(image, level, random) for image in images) for level in _NOISE_LEVELS},
+        noisy_accuracy={level: accuracy(noisy(level)) for level in _NOISE_LEVELS},
         reads_background=max(background_only - chance, plain - swapped_accuracy) > clear,
         notes=[*trial.predictions.notes, *_cautions(masks, removed)],
     )
@@ -155,9 +165,10 @@ def _shifted(image: Image, pixels: int, random: np.random.Generator) -> Image:
     return padded[..., top : top + image.shape[-2], left : left + image.shape[-1]]
 
 
-def _noisy(image: Image, level: float, random: np.random.Generator) -> Image:
+def _background_deviation(image: Image) -> Image:
+    """Of each band, from quantiles that a target hardly moves."""
     low, high = np.nanquantile(image[..., ::2, ::2], [0.16, 0.84], axis=(-2, -1), keepdims=True)
-    return np.asarray(image + np.float32(level * (high - low) / 2) * random.standard_normal(image.shape, np.float32))
+    return np.asarray((high - low) / 2, np.float32)
 
 
 def _cautions(masks: Sequence[Mask], removed: float) -> Iterator[str]:

@@ -12,7 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from sarlearn.graph.edges import Array, Indices, knn_edges, solver
+from sarlearn.graph.edges import Array, Indices, knn_edges
+from sarlearn.graph.solver import solver
 from sarlearn.parameters import GraphParameters
 
 _SOLVED_AT_ONCE = 16

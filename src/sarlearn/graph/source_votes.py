@@ -3,8 +3,9 @@
 import numpy as np
 from scipy.special import logsumexp
 
-from sarlearn.graph.edges import Array, Indices, solver, symmetric_edges
+from sarlearn.graph.edges import Array, Indices, symmetric_edges
 from sarlearn.graph.knn import KnnGraph
+from sarlearn.graph.solver import solver
 
 
 def source_scores(graph: KnnGraph, similarity: Array, labels: Indices) -> Array:

@@ -108,9 +108,9 @@ class Model:
         paths, skipped = tuple(adapter.paths), tuple(adapter.skipped)
         return Predictions(paths, self.classes, probabilities, scores, threshold, skipped, notes)
 
-    def predict_admitted(self, chips: Chips) -> NDArray[np.float32]:
+    def predict_admitted(self, batches: Iterable[Chips]) -> NDArray[np.float32]:
         """Probabilities for chips that already have the working domain's bands, spacing and look direction."""
-        return self._apply(self.module.classify, [chips], self.record.preparation)[0]
+        return self._apply(self.module.classify, batches, self.record.preparation)[0]
 
     def unknown_threshold(self, keep_known: float | None = None) -> float:
         """The unknown score above which a chip is unknown, if that share of known chips is to be kept."""

@@ -177,8 +177,8 @@ def _candidates(
     def propose_for(group: tuple[Tensor, Tensor | slice]) -> None:
         rows, among = group[0].numpy(), torch.arange(len(theirs.descriptors))[group[1]].numpy()
         descriptors = theirs.descriptors[group[1]]
-        for batch in _batches(len(rows)):
-            propose(rows[batch], among, descriptors)
+        # A small pool is one group, whose batches then share the threads.
+        list(map_batches(lambda batch: propose(rows[batch], among, descriptors), _batches(len(rows)), threaded=True))
 
     cells = shortlists(ours.descriptors[chips], theirs.descriptors[:, None], parameters.shortlist)
     list(map_batches(propose_for, cells, threaded=True))
