@@ -169,6 +169,7 @@ def test_other_data_or_settings_are_refused(stopped, job, source, pool, finished
     for change, message in [
         ({"seed": 1}, "seed was 0, and is now 1"),
         ({"method": "sca"}, "method was supervised"),
+        ({"parameters": {"graph": {"leak": 0.5}}}, r"parameters\.graph\.leak was [\d.]+, and is now 0\.5"),
         ({"unlabeled": pool.select(range(47))}, "unlabeled had 48 chips, and now has 47"),
         ({"source": source.renamed({first: second, second: first})}, "other pixels, labels"),
     ]:

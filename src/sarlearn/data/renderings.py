@@ -23,9 +23,8 @@ def renderings_with_other_labels(chips: Chips) -> Iterator[tuple[int, int]]:
     files = [
         at for at, image in enumerate(chips.images) if chips.metadata[at].format and min(image.shape[-2:]) >= _PATCH
     ]
-    pictures = sorted((at for at in files if chips.images[at].dtype == np.uint8), key=chips.hashes.__getitem__)[
-        :_SAMPLE
-    ]
+    eight_bit = (at for at in files if chips.images[at].dtype == np.uint8)
+    pictures = sorted(eight_bit, key=chips.hashes.__getitem__)[:_SAMPLE]
     if not pictures:
         return
     own = np.stack([_steps(chips.images[at]) for at in pictures])
@@ -35,9 +34,8 @@ def renderings_with_other_labels(chips: Chips) -> Iterator[tuple[int, int]]:
         agreeing, compared = own @ theirs.T, np.abs(own) @ np.abs(theirs).T
         for row, column in np.argwhere((agreeing == compared) & (compared >= _FEWEST_STEPS)):
             picture, other = pictures[row], block[column]
-            if chips.labels[picture] != chips.labels[other] and _in_one_order(
-                chips.images[picture], chips.images[other]
-            ):
+            labels_differ = chips.labels[picture] != chips.labels[other]
+            if labels_differ and _in_one_order(chips.images[picture], chips.images[other]):
                 yield other, picture
 
 

@@ -73,6 +73,11 @@ class Trial(NamedTuple):
     digests: list[str]
     fingerprints: NDArray[np.int8]
 
+    def per_class_accuracy(self) -> dict[str, float]:
+        """Of the model's classes that have chips."""
+        guesses, classes = self.predictions.probabilities.argmax(1), enumerate(self.predictions.classes)
+        return {name: float((guesses[self.truth == at] == at).mean()) for at, name in classes if at in self.truth}
+
 
 def evaluate(
     model: Model, chips: ChipsLike, keep_known: float | None = None, *, skip_bad: bool = False, **view: Unpack[View]
@@ -134,9 +139,7 @@ def score(model: Model, trial: Trial) -> Evaluation:
     others = speckle[~(in_pool | labelled)]
     copies_of_labelled = model.training_chips.has_near_copy(others, in_pool=False)
     copies_in_pool = model.training_chips.has_near_copy(others[~copies_of_labelled], in_pool=True)
-    per_class = {
-        name: float(confusion[at, at] / confusion[at].sum()) for name, at in numbers.items() if confusion[at].any()
-    }
+    per_class = trial.per_class_accuracy()
     confident = (predictions.confidence > _CONFIDENT) & ~predictions.is_unknown
     return Evaluation(
         accuracy=float(correct.mean()),

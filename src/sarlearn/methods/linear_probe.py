@@ -46,9 +46,8 @@ class LinearProbe(Method[LinearProbeSettings]):
         bias = _LOGITS_PER_UNIT * torch.from_numpy(ridge.intercept_).float() - mean @ weight
         self.head.register_buffer("weight", weight.to(task.device))
         self.head.register_buffer("bias", bias.to(task.device))
-        self.pool_probabilities = (features[len(rows) - len(task.pool) :] @ self.head.weight + self.head.bias).softmax(
-            1
-        )
+        pool = features[len(rows) - len(task.pool) :]
+        self.pool_probabilities = (pool @ self.head.weight + self.head.bias).softmax(1)
         return Outcome(snapshots=snapshots)
 
     def finish(self, network: Network | None) -> tuple[list[Head], Tensor]:

@@ -1,6 +1,7 @@
 """The facts about a run that are kept in its `run.json`."""
 
 import platform
+from collections.abc import Iterator
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -26,11 +27,7 @@ class Identity(BaseModel):
     """How each collection was prepared, with the working domain's first."""
 
     def require_same(self, earlier: "Identity", folder: Path) -> None:
-        changes = [
-            f"{name} was {earlier.settings[name]}, and is now {value}"
-            for name, value in self.settings.items()
-            if earlier.settings.get(name, value) != value
-        ]
+        changes = list(_changes(earlier.settings, self.settings))
         if earlier.data_fingerprint != self.data_fingerprint:
             changes += [
                 f"the data has changed: {role} had {earlier.chip_counts.get(role, 0)} chips, and now has {count}"
@@ -75,6 +72,15 @@ class Record(Identity):
 
     def model_post_init(self, _: object) -> None:
         self.preparation = self.preparation.but(clutter=self.parameters.clutter)
+
+
+def _changes(old: dict[str, Any], new: dict[str, Any], prefix: str = "") -> Iterator[str]:
+    """In words, of the settings that both have. A parameter is named in full, as `parameters.graph.leak`."""
+    for name, value in new.items():
+        if isinstance(value, dict) and isinstance(old.get(name), dict):
+            yield from _changes(old[name], value, f"{prefix}{name}.")
+        elif old.get(name, value) != value:
+            yield f"{prefix}{name} was {old[name]}, and is now {value}"
 
 
 def library_versions() -> dict[str, str]:

@@ -16,7 +16,7 @@ from torch.nn import functional
 
 from sarlearn._runtime.devices import seeded
 from sarlearn.errors import SarlearnError
-from sarlearn.evaluation.scoring import Trial, run_trial, score
+from sarlearn.evaluation.scoring import Trial, run_trial
 from sarlearn.io.reading import ChipsLike, stream_chips
 from sarlearn.model.evidence import reduce_features
 from sarlearn.model.input_adapter import View
@@ -180,7 +180,7 @@ def confusion(model: Model, test: ChipsLike | Trial) -> Figure:
 
 def per_class_accuracy(model: Model, test: ChipsLike | Trial) -> Figure:
     """Worst first."""
-    worst = sorted(score(model, try_on(model, test)).per_class_accuracy.items(), key=lambda entry: entry[1])
+    worst = sorted(try_on(model, test).per_class_accuracy().items(), key=lambda entry: entry[1])
     names, shares = zip(*worst[: galleries.MOST_CLASSES], strict=True)
     figure, (axes,) = panels("Accuracy by class", height=max(SQUARE, 0.8 + 0.22 * len(names)))
     axes.bar_label(axes.barh(range(len(names)), shares, color=BLUE), fmt="{:.1%}", padding=3, fontsize=9)
