@@ -6,13 +6,9 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from itertools import chain, islice
-from typing import TypeVar
 
 import torch
 from torch import Tensor
-
-Batch = TypeVar("Batch")
-Result = TypeVar("Result")
 
 _WORKER = "sarlearn-worker"
 _MOST_WORKERS = 8
@@ -21,7 +17,9 @@ _BATCHES_AHEAD = 4
 _PIXELS_IN_A_BATCH = {"cpu": 64 * 64 * 64, "threaded": 128 * 64 * 64, "cuda": 1024 * 64 * 64}
 
 
-def map_batches(compute: Callable[[Batch], Result], batches: Iterable[Batch], threaded: bool) -> Iterator[Result]:
+def map_batches[Batch, Result](
+    compute: Callable[[Batch], Result], batches: Iterable[Batch], threaded: bool
+) -> Iterator[Result]:
     """`map` without gradients. If `threaded`, workers share PyTorch's threads while the caller's reads ahead."""
     batches, threads, compute = iter(batches), torch.get_num_threads(), torch.no_grad()(compute)
     threaded = threaded and not threading.current_thread().name.startswith(_WORKER)

@@ -8,16 +8,13 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from importlib.util import find_spec
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 
 from sarlearn._runtime.devices import has_code_for
 from sarlearn._runtime.progress import Reporter
 from sarlearn.errors import SarlearnError
-
-Job = TypeVar("Job")
-Result = TypeVar("Result")
 
 _LOOPBACK = "127.0.0.1"
 _SECONDS_BETWEEN_CHECKS = 5
@@ -43,7 +40,7 @@ class Cluster:
                 "or leave them out."
             )
 
-    def map(
+    def map[Job, Result](
         self, do: Callable[[Job, str], Result], jobs: Sequence[Job], device: str
     ) -> Iterator[tuple[Job, Result | Exception]]:
         """Each job with what `do(job, its worker's device)` gave or raised, as they finish."""
@@ -113,7 +110,7 @@ def share_of_gpus(device: str, worker: int, gpus: int) -> str:
     return f"cuda:{worker % gpus}" if gpus and device in ("auto", "cuda") else device
 
 
-def _do_on_worker(do: Callable[[Job, str], Result], job: Job, device: str, threads: int | None) -> Result:
+def _do_on_worker[Job, Result](do: Callable[[Job, str], Result], job: Job, device: str, threads: int | None) -> Result:
     from distributed import get_worker
 
     if threads is not None:

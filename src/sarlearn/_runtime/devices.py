@@ -50,10 +50,8 @@ def half_precision(device: torch.device, wanted: bool) -> AbstractContextManager
     """Compute in bfloat16, but only on hardware that has it: elsewhere it is slower."""
     if device.type == "cuda":
         native = torch.cuda.get_device_capability(device)[0] >= 8
-    elif hasattr(torch.cpu, "get_capabilities"):
+    else:
         native = bool(torch.cpu.get_capabilities().get("avx512_bf16"))
-    else:  # Before PyTorch 2.11.
-        native = torch.cpu._is_avx512_bf16_supported()
     return torch.autocast(device.type, torch.bfloat16, enabled=wanted and native, cache_enabled=False)
 
 

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from http import HTTPStatus
-from typing import TypeVar
 
 import requests
 
@@ -21,8 +20,6 @@ _LONGEST_PAUSE = 15 * 60
 _MOST_PAUSES = 5
 _AGAIN = "Run the same command again: it keeps the files that it has."
 
-Parsed = TypeVar("Parsed")
-
 
 class Fetcher(requests.Session):
     """One request at a time, over one connection."""
@@ -31,7 +28,7 @@ class Fetcher(requests.Session):
         super().__init__()
         self.reporter = reporter
 
-    def fetch(self, url: str, parse: Callable[[bytes], Parsed]) -> Parsed:
+    def fetch[Parsed](self, url: str, parse: Callable[[bytes], Parsed]) -> Parsed:
         """Try until `parse` accepts what came. It refuses with a ValueError."""
         waits = iter(SECONDS_BEFORE_RETRIES)
         while True:

@@ -2,15 +2,13 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 from sarlearn.benchmarks.protocols import PROTOCOLS, Protocol, Variant
 from sarlearn.errors import SarlearnError
 from sarlearn.methods import choose_method, own_module
 from sarlearn.settings import METHOD_SETTINGS, Settings
 from sarlearn.training.method import Method
-
-Item = TypeVar("Item")
 
 
 @dataclass(frozen=True)
@@ -91,7 +89,7 @@ def _setting_names(method: str | type[Method[Any]]) -> set[str]:
     return set(kind.model_fields)
 
 
-def _pick(items: Mapping[str, Item], names: Iterable[str], kind: str) -> dict[str, Item]:
+def _pick[Item](items: Mapping[str, Item], names: Iterable[str], kind: str) -> dict[str, Item]:
     try:
         return {name: items[name] for name in names}
     except KeyError as error:

@@ -1,7 +1,7 @@
 """Figures that others have published. None of them was measured with sarlearn."""
 
 from collections.abc import Mapping
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 
 class Figure(NamedTuple):
@@ -14,7 +14,7 @@ class Figure(NamedTuple):
     most: float | None = None
 
 
-Figures: TypeAlias = Mapping[tuple[str, str], Figure]
+type Figures = Mapping[tuple[str, str], Figure]
 """By task, and by variant or by the name of another's method."""
 
 

@@ -4,7 +4,6 @@ import io
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import TypeAlias
 
 import numpy as np
 import PIL.Image
@@ -16,9 +15,9 @@ from sarlearn.data.metadata import Metadata
 from sarlearn.evaluation.backgrounds import bare_background
 from sarlearn.evaluation.segmentation import find_target
 
-Random: TypeAlias = np.random.Generator
-Change: TypeAlias = Callable[[Image, Random], Image]
-Case: TypeAlias = Callable[[Split, Random], Split]
+type Random = np.random.Generator
+type Change = Callable[[Image, Random], Image]
+type Case = Callable[[Split, Random], Split]
 
 
 def _jpeg(image: Image, random: Random) -> Image:

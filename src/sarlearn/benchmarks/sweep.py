@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import sarlearn
 from sarlearn._runtime.cluster import Cluster
@@ -25,7 +25,7 @@ from sarlearn.representations.backbone import require_backbone
 from sarlearn.settings import LinearProbeSettings
 from sarlearn.training.method import Method
 
-Executor: TypeAlias = Callable[[Sequence[Job]], Iterable[Row]]
+type Executor = Callable[[Sequence[Job]], Iterable[Row]]
 """Does jobs, and gives their rows as they finish."""
 
 

@@ -4,7 +4,6 @@ import statistics
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import groupby
 from pathlib import Path
-from typing import TypeAlias
 
 from sarlearn._runtime.files import atomically
 from sarlearn.benchmarks.markup import Table, as_latex, as_markdown
@@ -14,7 +13,7 @@ from sarlearn.benchmarks.results import Row, describe_settings
 
 DOCUMENTS = {"results.md": as_markdown, "results.tex": as_latex}
 
-Group: TypeAlias = Sequence[Row]
+type Group = Sequence[Row]
 """Runs that differ only in their seed."""
 
 

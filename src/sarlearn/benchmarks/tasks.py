@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
-from typing import TypeAlias
 
 import numpy as np
 
@@ -14,7 +13,7 @@ from sarlearn.data.chips import UNKNOWN, Chips
 from sarlearn.errors import SarlearnError
 from sarlearn.preprocessing.spacing import resample
 
-TaskMaker: TypeAlias = Callable[[Datasets, int], Split]
+type TaskMaker = Callable[[Datasets, int], Split]
 
 OPEN_SET_CLASSES = ("2S1", "BMP2", "BRDM_2", "BTR_60", "BTR70", "D7")
 _MOST_LABELLED = 0.7

@@ -5,7 +5,7 @@ import math
 import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin
+from typing import Annotated, Any, Literal, get_args, get_origin
 
 import typer
 
@@ -13,13 +13,10 @@ from sarlearn.errors import SarlearnError, require_path
 from sarlearn.model.run_place import require_finished
 from sarlearn.settings import DEFAULT_METHOD, METHOD_SETTINGS, Shadow
 
-Command = TypeVar("Command", bound=Callable[..., None])
-Given = TypeVar("Given", bound=Path | list[Path] | None)
-
 _METAVARS: dict[object, str] = {int: "N", int | None: "N", float: "X", float | None: "X"}
 
 
-def with_settings(command: Command) -> Command:
+def with_settings[Command: Callable[..., None]](command: Command) -> Command:
     """Replace the command's `**settings` with an option for each setting. One that is not given is None."""
     own = inspect.signature(command).parameters
     parameters = [parameter for parameter in own.values() if parameter.kind != parameter.VAR_KEYWORD]
@@ -55,7 +52,7 @@ def _choices(annotation: Any) -> Iterator[str]:
 # Each check is here, or is called from here, so that a mistake is reported before PyTorch is imported.
 
 
-def existing(given: Given) -> Given:
+def existing[Given: Path | list[Path] | None](given: Given) -> Given:
     for path in [given] if isinstance(given, Path) else given if isinstance(given, list) else []:
         require_path(path)
     return given

@@ -6,7 +6,7 @@ import json
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 from rich import box
 from rich.console import Console
@@ -18,7 +18,6 @@ from sarlearn.errors import listing
 if TYPE_CHECKING:
     from sarlearn import Audit, Detections, Detector, Evaluation, Inspection, Model, Predictions, SceneEvaluation
 
-Result = TypeVar("Result", "Audit", "Evaluation", "Inspection", "SceneEvaluation")
 _MOST_VALUES = 20
 
 
@@ -42,7 +41,9 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
     _console(width=100_000).print(table)
 
 
-def print_result(result: Result, as_json: bool, in_words: Callable[[Result], None]) -> None:
+def print_result[Result: ("Audit", "Evaluation", "Inspection", "SceneEvaluation")](
+    result: Result, as_json: bool, in_words: Callable[[Result], None]
+) -> None:
     print_notes(result.notes)
     if as_json:
         print(json.dumps(result.to_dict()))

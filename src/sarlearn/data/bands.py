@@ -2,13 +2,12 @@
 
 import re
 from collections.abc import Iterable
-from typing import TypeAlias
 
 from sarlearn.data.metadata import Metadata
 from sarlearn.data.pixels import Image, band_count
 from sarlearn.errors import BadChipError, SarlearnError
 
-Bands: TypeAlias = str | int | Iterable[str | int]
+type Bands = str | int | Iterable[str | int]
 """Numbers from 1, or names where the file has them: `2`, `"VV,VH"` or `[1, 3]`."""
 
 

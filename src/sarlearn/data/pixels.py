@@ -1,6 +1,6 @@
 """The one form of a chip's pixels: real, bands first, and NaN where missing."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import PIL.Image
@@ -10,7 +10,7 @@ from sarlearn.data.limits import check_size
 from sarlearn.data.shapes import bands_first
 from sarlearn.errors import BadChipError
 
-Image: TypeAlias = NDArray[Any]
+type Image = NDArray[Any]
 """Height x width for one band, and bands x height x width for several."""
 
 _CHROMA_NOISE = 5

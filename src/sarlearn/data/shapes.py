@@ -1,7 +1,7 @@
 """Which axis of an array is which. N counts chips, C is bands, H is height and W is width."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from sarlearn.data.limits import MOST_BANDS
 from sarlearn.errors import BadChipError, SarlearnError
 
-Shape: TypeAlias = tuple[int, ...]
+type Shape = tuple[int, ...]
 
 USUAL_BANDS = 4
 """Four polarisations, or RGBA. A last axis of up to this length is bands, unless labels count along it."""

@@ -1,7 +1,6 @@
 """Finding a chip's vehicle and shadow. It shares no step with any model's preparation, since it is to check them."""
 
 from collections.abc import Sequence
-from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,7 +8,7 @@ from scipy import ndimage
 
 from sarlearn.data.chips import Image
 
-Mask: TypeAlias = NDArray[np.bool_]
+type Mask = NDArray[np.bool_]
 
 _BRIGHT_PIXELS = 650
 _BRIGHT_DENSITY = 0.3

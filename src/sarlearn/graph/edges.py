@@ -1,15 +1,13 @@
 """The weights of a k-nearest-neighbour graph's edges."""
 
-from typing import TypeAlias
-
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
 from sarlearn.parameters import GraphParameters
 
-Array: TypeAlias = NDArray[np.float64]
-Indices: TypeAlias = NDArray[np.int64]
+type Array = NDArray[np.float64]
+type Indices = NDArray[np.int64]
 
 _LEAST_OVERLAP = 0.05
 """Added to each, so that a cluster with no good edge to the rest still has its poor ones."""

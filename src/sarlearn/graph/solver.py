@@ -1,7 +1,6 @@
 """The linear systems on a graph, solved without ever holding a dense square matrix."""
 
 from collections.abc import Callable
-from typing import TypeAlias
 
 import numpy as np
 from scipy import sparse
@@ -11,7 +10,7 @@ from scipy.sparse.linalg import LinearOperator, cg, splu
 from sarlearn.errors import SarlearnError
 from sarlearn.graph.edges import Array, Indices
 
-Linear: TypeAlias = Callable[[Array], Array]
+type Linear = Callable[[Array], Array]
 """[nodes, columns] -> [nodes, columns]."""
 
 _MOST_ITERATIONS, _TOLERANCE = 2000, 1e-6

@@ -4,7 +4,6 @@ import os
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
-from typing import TypeAlias
 
 from sarlearn.data.chips import UNKNOWN
 from sarlearn.data.class_names import PUBLIC_CLASSES, class_key
@@ -12,7 +11,7 @@ from sarlearn.errors import SarlearnError
 from sarlearn.io.listing import Entry
 from sarlearn.io.names import RENDERINGS, may_be_class
 
-Folders: TypeAlias = tuple[str, ...]
+type Folders = tuple[str, ...]
 
 
 def classes_at_level(places: Collection[Folders], level: int) -> dict[Folders, str | None]:

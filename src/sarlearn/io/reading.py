@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from typing import Any, TypeAlias, Unpack
+from typing import Any, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,9 +14,9 @@ from sarlearn.errors import BadFilesError, Fault
 from sarlearn.io.arrays import array_chips
 from sarlearn.io.chip_files import CHIPS_IN_A_BATCH, ChipFiles, ReadOptions
 
-PathLike: TypeAlias = str | os.PathLike[str]
-_Whole: TypeAlias = PathLike | ChipFiles | Chips
-ChipsLike: TypeAlias = _Whole | ArrayLike | tuple[ArrayLike, ArrayLike] | Sequence[_Whole]
+type PathLike = str | os.PathLike[str]
+type _Whole = PathLike | ChipFiles | Chips
+type ChipsLike = _Whole | ArrayLike | tuple[ArrayLike, ArrayLike] | Sequence[_Whole]
 """A path, `ChipFiles`, `Chips`, a list of those, an array of chips, or an `(images, labels)` pair."""
 _WHOLE_TYPES = (str, os.PathLike, ChipFiles, Chips)
 

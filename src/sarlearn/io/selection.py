@@ -2,14 +2,13 @@
 
 import re
 from collections.abc import Iterable
-from typing import TypeAlias
 
 from sarlearn.data.chips import Chips
 from sarlearn.data.class_names import class_key
 from sarlearn.data.metadata import Metadata, as_domain
 from sarlearn.errors import SarlearnError
 
-Values: TypeAlias = str | float | Iterable[str | float] | None
+type Values = str | float | Iterable[str | float] | None
 """One value, several, or several in one text with commas between."""
 
 _DEGREES = re.compile(r"(\d+(?:\.\d+)?)(?:\s*-\s*(\d+(?:\.\d+)?))?")

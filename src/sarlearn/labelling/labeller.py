@@ -34,7 +34,7 @@ _RECENT, _STEADY = 5, 0.01
 _LONGEST_NAME = 100
 _NOT_ASKED: Any = object()
 
-Answers = dict[int, str | None]
+type Answers = dict[int, str | None]
 
 
 class Question(NamedTuple):

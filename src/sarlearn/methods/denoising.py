@@ -4,7 +4,7 @@ A measure is made from images in 0..255, and compares any block of them with any
 """
 
 from collections.abc import Iterator
-from typing import Protocol, TypeAlias
+from typing import Protocol
 
 import torch
 from torch import Tensor
@@ -12,7 +12,7 @@ from torch.nn import functional
 
 from sarlearn.settings import MeasureName
 
-Selection: TypeAlias = Tensor | slice
+type Selection = Tensor | slice
 
 _C1 = (0.01 * 255) ** 2
 _C2 = (0.03 * 255) ** 2

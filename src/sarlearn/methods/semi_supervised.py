@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable
-from typing import ClassVar, TypeVar
+from typing import ClassVar
 
 from torch import Tensor
 
@@ -13,11 +13,10 @@ from sarlearn.training.augmentation import vary_lightly
 from sarlearn.training.method import NetworkMethod, Stage
 from sarlearn.training.task import Task
 
-SemiT = TypeVar("SemiT", bound=SemiSupervisedSettings)
-Gate = Callable[[Tensor], Tensor]
+type Gate = Callable[[Tensor], Tensor]
 
 
-class SemiSupervised(NetworkMethod[SemiT]):
+class SemiSupervised[SemiT: SemiSupervisedSettings](NetworkMethod[SemiT]):
     settings_type: ClassVar[type[Settings]] = SemiSupervisedSettings
 
     def __init__(self, task: Task, network: Network | None, settings: SemiT, note: Callable[[str], None]) -> None:

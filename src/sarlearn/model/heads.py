@@ -1,7 +1,7 @@
 """Heads: from prepared chips to class probabilities and unknown scores."""
 
 from collections.abc import Callable, Mapping
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import torch
 from pydantic import BaseModel
@@ -17,7 +17,7 @@ from sarlearn.representations.protocol import Matches, Representation
 
 _LAYOUT_CELL = 8
 
-Views: TypeAlias = Callable[[Scaling], Tensor]
+type Views = Callable[[Scaling], Tensor]
 """Gives one batch of chips in each scaling that is asked for, as [chips, bands, side, side]."""
 
 

@@ -1,7 +1,6 @@
 """The bands that a model takes, and bringing chips to them."""
 
 from collections.abc import Sequence
-from typing import TypeVar
 
 import numpy as np
 from pydantic import BaseModel
@@ -10,8 +9,6 @@ from torch import Tensor
 from sarlearn.data.chips import Chips, Image
 from sarlearn.data.pixels import band_count
 from sarlearn.errors import SarlearnError
-
-Pixels = TypeVar("Pixels", Image, Tensor)
 
 _SAMPLE = 50
 _MOST_IMBALANCE = 0.2
@@ -67,7 +64,7 @@ class BandLayout(BaseModel, frozen=True):
         )
 
 
-def magnitudes(parts: Pixels) -> Pixels:
+def magnitudes[Pixels: (Image, Tensor)](parts: Pixels) -> Pixels:
     """[..., 2 * channels, height, width] -> [..., channels, height, width]."""
     joined: Pixels = (parts[..., 0::2, :, :] ** 2 + parts[..., 1::2, :, :] ** 2) ** 0.5
     return joined

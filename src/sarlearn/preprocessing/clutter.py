@@ -5,7 +5,7 @@ quarter-power or decibels. Lengths are in pixels, for a target that fits a 64-pi
 """
 
 import math
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple
 
 import torch
 from torch import Tensor
@@ -16,7 +16,7 @@ from sarlearn.preprocessing.blurring import blur, sample_blurred
 from sarlearn.preprocessing.transforms import move
 from sarlearn.settings import USUAL_CHIP_SIZE
 
-Look: TypeAlias = Literal["fixed", "quarters", "any"]
+type Look = Literal["fixed", "quarters", "any"]
 """How a chip's look direction may differ from its collection's: not at all, mostly by quarter turns, or freely."""
 
 SIDE = USUAL_CHIP_SIZE

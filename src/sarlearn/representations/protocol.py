@@ -1,7 +1,7 @@
 """What a representation is."""
 
 from collections.abc import Mapping
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple
 
 from torch import Tensor, nn
 from torch.nn import functional
@@ -9,7 +9,7 @@ from torch.nn import functional
 from sarlearn._runtime.kernels import dot_rows
 from sarlearn.preprocessing.preparation import Scaling
 
-Matches: TypeAlias = tuple[Tensor, Tensor]
+type Matches = tuple[Tensor, Tensor]
 """[queries, k] each: the similarities of each query's nearest templates, best first, and their indices."""
 
 

@@ -18,7 +18,7 @@ from sarlearn.graph.edges import Array
 from sarlearn.io.tables import Schema, as_number, heading, read_table
 from sarlearn.scenes.georeference import to_wgs84
 
-Unit = Literal["pixels", "shares", "degrees", "pixels or degrees"]
+type Unit = Literal["pixels", "shares", "degrees", "pixels or degrees"]
 
 _SCENE = ("scene", "sceneid", "image", "imagename", "imageid", "filename", "file", "path", "filepath", "imagepath")
 _LABEL = ("label", "class", "classname", "category", "type", "shiptype", "vesseltype")

@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from rasterio.enums import ColorInterp
@@ -22,7 +22,7 @@ from sarlearn.io.formats.sicd import Sicd
 from sarlearn.io.reading import PathLike
 from sarlearn.scenes.georeference import Georeference, georeference_of
 
-ScenesLike: TypeAlias = PathLike | Sequence[PathLike]
+type ScenesLike = PathLike | Sequence[PathLike]
 """A scene file, a folder of them, or a list of those."""
 
 _DRIVERS = {"TIFF": "GTiff", "PNG": "PNG", "JPEG": "JPEG", "BMP": "BMP", "ENVI": "ENVI"}

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple, TypeAlias, Unpack
+from typing import NamedTuple, Unpack
 
 import numpy as np
 
@@ -21,7 +21,7 @@ from sarlearn.scenes.detections import Detection, Detections, is_geojson, output
 from sarlearn.scenes.detector import Detector, load_detector
 from sarlearn.scenes.reading import ScenesLike, find_scenes, open_scene
 
-RunLike: TypeAlias = Detector | Model | PathLike
+type RunLike = Detector | Model | PathLike
 
 MIN_SCORE = 0.5
 _PIXELS_IN_A_JOB = 2**25

@@ -5,7 +5,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, ClassVar, Generic, TypeAlias, TypeVar
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor, nn
@@ -22,8 +22,6 @@ from sarlearn.training.checkpoints import Outcome
 from sarlearn.training.losses import classification_loss
 from sarlearn.training.task import Batches, Task
 
-SettingsT = TypeVar("SettingsT", bound=Settings)
-
 _EPOCHS = 120
 _FEWEST_STEPS_IN_AN_EPOCH = 10
 
@@ -39,11 +37,11 @@ def one_stage(steps: int) -> Stage:
     return Stage("training", steps, max(_FEWEST_STEPS_IN_AN_EPOCH, math.ceil(steps / _EPOCHS)))
 
 
-Trainer: TypeAlias = Callable[["NetworkMethod[Any]"], Outcome]
+type Trainer = Callable[["NetworkMethod[Any]"], Outcome]
 """Runs the gradient loop, with its progress and its checkpoints."""
 
 
-class Method(ABC, Generic[SettingsT]):
+class Method[SettingsT: Settings](ABC):
     """Turns a task into a head. Most methods train one network, and subclass `NetworkMethod`."""
 
     settings_type: ClassVar[type[Settings]] = Settings
@@ -74,7 +72,7 @@ class Method(ABC, Generic[SettingsT]):
         return {}
 
 
-class NetworkMethod(Method[SettingsT], nn.Module):
+class NetworkMethod[SettingsT: Settings](Method[SettingsT], nn.Module):
     """Training a network on the labelled chips. Other methods add to it, above all in `losses`.
 
     Whatever must last from one epoch to the next is a parameter or a buffer, so `state_dict` is the whole

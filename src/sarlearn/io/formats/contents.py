@@ -1,7 +1,7 @@
 """What every reader is asked, and what it gives back."""
 
 from collections.abc import Callable, Sequence
-from typing import BinaryIO, NamedTuple, TypeAlias
+from typing import BinaryIO, NamedTuple
 
 from sarlearn.data.bands import choose_bands
 from sarlearn.data.metadata import Metadata
@@ -38,4 +38,4 @@ class Contents(NamedTuple):
         return checked(pixels.astype(pixels.dtype.newbyteorder("="), order="C")), metadata
 
 
-Reader: TypeAlias = Callable[[BinaryIO, Request], Contents]
+type Reader = Callable[[BinaryIO, Request], Contents]
