@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --no-compile --constraint constraints.txt
 # PyPI's PyTorch for Linux brings gigabytes of CUDA. Set this to nothing to take that build on any machine.

@@ -23,5 +23,5 @@ class _Block(nn.Module):
 def resnet18(classes):
     widths = (64, 64, 64, 128, 128, 256, 256, 512, 512)
     stem = (_normalised(1, 64, 7, 2), nn.ReLU(inplace=True), nn.MaxPool2d(3, 2, 1))
-    blocks = map(_Block, widths[:-1], widths[1:])
+    blocks = map(_Block, widths[:-1], widths[1:], strict=True)
     return nn.Sequential(*stem, *blocks, nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(512, classes))

@@ -28,12 +28,12 @@ class Output:
     recognises: Callable[[mmap.mmap], bool]
 
     @staticmethod
-    def table(name: str, header: Sequence[str]) -> "Output":
+    def table(name: str, header: Sequence[str]) -> Output:
         """A table with another column is no longer ours: that column is the user's work."""
         return Output(name, lambda content: content.readline() == f"{','.join(header)}\n".encode())
 
     @staticmethod
-    def marked(name: str, start: bytes, mark: bytes) -> "Output":
+    def marked(name: str, start: bytes, mark: bytes) -> Output:
         """A file that starts as its format does, and has our mark somewhere."""
         return Output(name, lambda content: content[: len(start)] == start and content.find(mark) >= 0)
 

@@ -25,7 +25,7 @@ def in_parts(size: int, compute: Callable[..., Tensor], *batches: Tensor) -> Ten
     """`compute(*batches)`, a few rows at a time, so that what it makes on the way stays in the cache."""
     if not runs_on_cpu(batches[0]):
         return compute(*batches)
-    return torch.cat(list(map(compute, *(batch.split(size) for batch in batches))))
+    return torch.cat(list(map(compute, *(batch.split(size) for batch in batches), strict=True)))
 
 
 def rows_where(wanted: Tensor) -> Tensor:

@@ -90,7 +90,7 @@ def _labeller(
     source: list[Path] | None,
     reading: Reading,
     **settings: Any,
-) -> "sarlearn.Labeller":
+) -> sarlearn.Labeller:
     given = {"labeled": labeled, "source": source}
     chips: dict[str, Any] = {role: [reading.files(path, role) for path in paths or []] for role, paths in given.items()}
     return sarlearn.Labeller(reading.files(pool, "unlabeled"), out, **(settings | chips))

@@ -1,7 +1,5 @@
 """Results, on standard output. Users' text is never read as markup."""
 
-from __future__ import annotations
-
 import json
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
@@ -41,7 +39,7 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
     _console(width=100_000).print(table)
 
 
-def print_result[Result: ("Audit", "Evaluation", "Inspection", "SceneEvaluation")](
+def print_result[Result: (Audit, Evaluation, Inspection, SceneEvaluation)](
     result: Result, as_json: bool, in_words: Callable[[Result], None]
 ) -> None:
     print_notes(result.notes)

@@ -1,7 +1,5 @@
 """The options that say which chips to read and how. Every command that reads chips has the same ones."""
 
-from __future__ import annotations
-
 import inspect
 from collections.abc import Callable
 from functools import wraps

@@ -76,7 +76,7 @@ class Chips:
         """A digest of each chip's pixel values, whatever file or type they were stored in."""
         return tuple(_digest(image) for image in self.images)
 
-    def select(self, indices: Iterable[int]) -> "Chips":
+    def select(self, indices: Iterable[int]) -> Chips:
         chosen = list(indices)
         part = copy.copy(self)
         part.metadata = tuple(self.metadata[index] for index in chosen)
@@ -87,11 +87,11 @@ class Chips:
             part.hashes = tuple(self.hashes[index] for index in chosen)
         return part
 
-    def in_content_order(self) -> "Chips":
+    def in_content_order(self) -> Chips:
         """Sorted by pixel digest: an order that owes nothing to names, folders or classes."""
         return self.select(sorted(range(len(self)), key=self.hashes.__getitem__))
 
-    def with_labels(self, labels: Iterable[object]) -> "Chips":
+    def with_labels(self, labels: Iterable[object]) -> Chips:
         labelled = copy.copy(self)
         labelled.labels = tuple(map(as_label, label_values(labels)))
         if len(labelled.labels) != len(self):
@@ -100,24 +100,24 @@ class Chips:
             )
         return labelled
 
-    def without_labels(self) -> "Chips":
+    def without_labels(self) -> Chips:
         bare = copy.copy(self)
         bare.labels = (None,) * len(self)
         return bare
 
-    def split_off_blanks(self) -> tuple["Chips", "Chips"]:
+    def split_off_blanks(self) -> tuple[Chips, Chips]:
         """The other chips, and those that a manifest or a folder named `unlabeled` leaves unlabelled."""
         meant = np.array([self.from_manifest or bool(each.in_pool) for each in self.metadata], dtype=bool)
         blank = meant & np.array([label is None for label in self.labels], dtype=bool)
         return self.select(np.flatnonzero(~blank).tolist()), self.select(np.flatnonzero(blank).tolist())
 
-    def with_images(self, images: Iterable[Image]) -> "Chips":
+    def with_images(self, images: Iterable[Image]) -> Chips:
         """The same chips in another form, such as resampled. They keep the `hashes` of their pixels as read."""
         changed = copy.copy(self)
         changed.hashes, changed.images = self.hashes, tuple(images)
         return changed
 
-    def with_bands(self, bands: Bands) -> "Chips":
+    def with_bands(self, bands: Bands) -> Chips:
         """With only these bands, in this order: numbers from 1, or names such as `"VV"` where the file had them."""
         wanted, images, metadata = as_bands(bands), [], []
         for path, image, known in zip(self.paths, self.images, self.metadata, strict=True):
@@ -132,14 +132,14 @@ class Chips:
         vars(changed).pop("hashes", None)  # So that they are those of the same bands chosen while reading.
         return changed
 
-    def renamed(self, names: Mapping[str, str]) -> "Chips":
+    def renamed(self, names: Mapping[str, str]) -> Chips:
         """With new class names for old ones. An old name matches in any spelling."""
         named = copy.copy(self)
         named.labels = tuple(map(as_label, respell(self.labels, names)))
         return named
 
     @staticmethod
-    def join(parts: Sequence["Chips"]) -> "Chips":
+    def join(parts: Sequence[Chips]) -> Chips:
         whole = Chips([], origin=", ".join(dict.fromkeys(part.origin for part in parts)))
         whole.images = tuple(image for part in parts for image in part.images)
         whole.labels = tuple(label for part in parts for label in part.labels)

@@ -26,7 +26,7 @@ class Metadata(NamedTuple):
     in_pool: bool | None = None
     """It lies in a folder named `unlabeled`, so its lack of a label is meant."""
 
-    def over(self, weaker: "Metadata") -> "Metadata":
+    def over(self, weaker: Metadata) -> Metadata:
         """These metadata, with their gaps filled from a weaker witness."""
         return Metadata._make(theirs if own is None else own for own, theirs in zip(self, weaker, strict=True))
 

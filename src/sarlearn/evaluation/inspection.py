@@ -92,7 +92,7 @@ def inspect(chips: ChipsLike, *, chip_size: int | None = None, skip_bad: bool = 
         paths += batch.paths
         metadata += batch.metadata
         forms += [(image.shape[-2:], image.dtype) for image in batch.images]
-        bands += map(_bands, batch.images, batch.metadata)
+        bands += map(_bands, batch.images, batch.metadata, strict=True)
         with_missing_pixels += sum(image.dtype.kind == "f" and bool(np.isnan(image).any()) for image in batch.images)
         # The lowest digests are a fair sample of bounded size, and the one that training looks at.
         sample = Chips.join([sample, batch]) if len(sample) else batch

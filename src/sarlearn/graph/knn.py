@@ -43,7 +43,7 @@ class KnnGraph:
         source_scores: Array,
         source_labels: Indices,
         parameters: GraphParameters,
-    ) -> "KnnGraph":
+    ) -> KnnGraph:
         edges = knn_edges(similarities, neighbours, parameters)
         return KnnGraph(similarities, neighbours, labels, source_scores, source_labels, parameters, edges)
 
@@ -56,7 +56,7 @@ class KnnGraph:
         """[nodes, classes + 1], with zeros for the pool."""
         return np.asarray(self.labels[:, None] == np.arange(self.source_scores.shape[1] + 1), dtype=float)
 
-    def isolating(self, nodes: NDArray[np.bool_]) -> "KnnGraph":
+    def isolating(self, nodes: NDArray[np.bool_]) -> KnnGraph:
         """The graph in which these nodes have only themselves for neighbours."""
         neighbours = np.where(nodes[:, None], np.arange(len(nodes))[:, None], self.neighbours)
         return replace(self, neighbours=neighbours, edges=knn_edges(self.similarities, neighbours, self.parameters))

@@ -19,7 +19,7 @@ class PseudoLabels:
     accepted: NDArray[np.bool_]
 
     @classmethod
-    def from_scores(cls, scores: Array, parameters: GraphParameters) -> "PseudoLabels":
+    def from_scores(cls, scores: Array, parameters: GraphParameters) -> PseudoLabels:
         in_class = scores.max(-1)
         probabilities = softmax(parameters.sharpening * np.log(scores + 1e-300), -1)
         return cls(probabilities, in_class, in_class > parameters.reject_below)

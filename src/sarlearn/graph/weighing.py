@@ -39,10 +39,10 @@ class HeldOut:
         """Temperature scaling (Guo et al., 2017), with a penalty on each scale for when labels are few."""
         return float(scales[(self.losses(scales).sum(1) + penalties).argmin()])
 
-    def scaled(self, scale: float) -> "HeldOut":
+    def scaled(self, scale: float) -> HeldOut:
         return HeldOut(self.rows, scale * self.logits, self.labels)
 
-    def only(self, rows: Indices) -> "HeldOut":
+    def only(self, rows: Indices) -> HeldOut:
         """Those of its rows that are among these, in their sorted order."""
         places = np.intersect1d(self.rows, rows, return_indices=True)[1]
         return HeldOut(self.rows[places], self.logits[places], self.labels[places])

@@ -115,7 +115,7 @@ class Spreader:
         return WalkCoverage(self.neighbourhood.graph, self.settings.seed)
 
     @cached_property
-    def _regression(self) -> "_QuickRegression":
+    def _regression(self) -> _QuickRegression:
         with seeded(self.task.device, self.settings.seed, 0, 4), torch.no_grad():
             features = Features(self.task, self.representations.with_features(), self.settings)
             return _QuickRegression(features, self.settings)

@@ -106,7 +106,7 @@ class OpenSetCalibration:
         self.stand_ins = working if working.any() else self.in_source
         self.has_working_domain = bool(working.any())
 
-    def fit(self, uncovered: float) -> "OpenSetCalibration":
+    def fit(self, uncovered: float) -> OpenSetCalibration:
         """`uncovered` is the share of new known chips that are like no pool chip."""
         head = self.head
         if head.sees_targets:

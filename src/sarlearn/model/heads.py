@@ -36,7 +36,7 @@ class HeadRecord(BaseModel):
     level_block: str | None = None
 
     @staticmethod
-    def of(kind: Any, representations: Mapping[str, Representation], **fields: Any) -> "HeadRecord":
+    def of(kind: Any, representations: Mapping[str, Representation], **fields: Any) -> HeadRecord:
         configurations = {name: each.configuration() for name, each in representations.items()}
         return HeadRecord(kind=kind, representations=configurations, **fields)
 

@@ -26,7 +26,7 @@ class Identity(BaseModel):
     collections: list[dict[str, Any]] = []
     """How each collection was prepared, with the working domain's first."""
 
-    def require_same(self, earlier: "Identity", folder: Path) -> None:
+    def require_same(self, earlier: Identity, folder: Path) -> None:
         changes = list(_changes(earlier.settings, self.settings))
         if earlier.data_fingerprint != self.data_fingerprint:
             changes += [

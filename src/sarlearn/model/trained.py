@@ -126,7 +126,7 @@ class Model:
         batches, adapter = _unlabelled(chips, skip_bad=False), InputAdapter(self.record, **view)
         return self._apply(lambda views: (head.features(views),), map(adapter.admit, batches), adapter.preparation)[0]
 
-    def at_last_checkpoint(self) -> "Model":
+    def at_last_checkpoint(self) -> Model:
         """The model that training ended with, where a validation set chose another."""
         if not (weights := self.evidence.last_weights()):
             return self

@@ -27,7 +27,7 @@ class Network(nn.Module):
         return features.flatten(1).float(), self.head(features).float()
 
     @staticmethod
-    def checked_copy(given: nn.Module, chip_size: int, classes: int, channels: int) -> "Network":
+    def checked_copy(given: nn.Module, chip_size: int, classes: int, channels: int) -> Network:
         parts = [getattr(given, name, None) for name in ("features", "head")]
         if not all(isinstance(part, nn.Module) for part in parts):
             raise SarlearnError("A network has two modules: pass sarlearn.Network(features, head).")

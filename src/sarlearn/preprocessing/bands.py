@@ -26,7 +26,7 @@ class BandLayout(BaseModel, frozen=True):
     """The bands are real and imaginary parts in turn, and their magnitudes are used."""
 
     @staticmethod
-    def of(collections: Sequence[Chips]) -> "BandLayout":
+    def of(collections: Sequence[Chips]) -> BandLayout:
         """That of the first collection."""
         chips = collections[0].in_content_order()
         count, metadata = band_count(chips.images[0]), chips.metadata[0]

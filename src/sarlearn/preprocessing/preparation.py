@@ -54,14 +54,14 @@ class Preparation(BaseModel):
     """A run stores these among its settings."""
 
     @staticmethod
-    def of(settings: Settings) -> "Preparation":
+    def of(settings: Settings) -> Preparation:
         size = settings.chip_size or USUAL_CHIP_SIZE
         return Preparation(chip_size=size, scaling=settings.scaling, clutter=settings.parameters.clutter)
 
-    def but(self, **changes: object) -> "Preparation":
+    def but(self, **changes: object) -> Preparation:
         return self.model_copy(update=changes)
 
-    def sized(self, size: float) -> "Preparation":
+    def sized(self, size: float) -> Preparation:
         return self.but(chip_size=min(max(round(size), SMALLEST_CHIP_SIZE), LARGEST_CHIP_SIZE))
 
     @property

@@ -47,5 +47,5 @@ def _installed() -> list[font_manager.FontEntry]:
 def _letters(path: str) -> frozenset[str]:
     try:
         return frozenset(map(chr, FT2Font(path).get_charmap()))
-    except (OSError, RuntimeError):  # It was removed, or is damaged.
+    except OSError, RuntimeError:  # It was removed, or is damaged.
         return frozenset()

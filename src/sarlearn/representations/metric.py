@@ -16,7 +16,7 @@ class Metric(nn.Module):
     """[length, count]: orthogonal, each as long as the square root of the share that is removed along it."""
     bank: Tensor
 
-    def fit(self, features: Tensor, standardise: bool, whiten: bool, parameters: RegressionParameters) -> "Metric":
+    def fit(self, features: Tensor, standardise: bool, whiten: bool, parameters: RegressionParameters) -> Metric:
         """With `whiten`, shrink the directions in which neighbours differ most: mostly speckle and pose."""
         deviations = features.std(0, correction=0)
         self.register_buffer("mean", features.mean(0))

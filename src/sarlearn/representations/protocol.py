@@ -73,7 +73,7 @@ class Representation(nn.Module):
         """[chips, length] and [chips, poses, length]: vectors whose cosines shortlist neighbours in a large pool."""
         return templates.flatten(1), templates.flatten(1)[:, None]
 
-    def index(self, templates: Tensor, count: int, thorough: bool = False) -> "Index":
+    def index(self, templates: Tensor, count: int, thorough: bool = False) -> Index:
         """A search for the `count` nearest of these templates. The graph asks for a `thorough` one."""
         return Index(templates, count)
 

@@ -16,13 +16,13 @@ class Found(NamedTuple):
     scores: Array
 
     @staticmethod
-    def join(parts: "list[Found]") -> "Found":
+    def join(parts: list[Found]) -> Found:
         return Found(*map(np.concatenate, zip(Found(np.zeros((0, 4)), np.zeros(0)), *parts, strict=True)))
 
-    def select(self, chosen: np.ndarray) -> "Found":
+    def select(self, chosen: np.ndarray) -> Found:
         return Found(self.boxes[chosen], self.scores[chosen])
 
-    def distinct(self) -> "Found":
+    def distinct(self) -> Found:
         """Non-maximum suppression: each target's best box, best first."""
         ordered = self.select(np.argsort(-self.scores, kind="stable"))
         first, second = touching(ordered.boxes, ordered.boxes)

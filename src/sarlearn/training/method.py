@@ -37,7 +37,7 @@ def one_stage(steps: int) -> Stage:
     return Stage("training", steps, max(_FEWEST_STEPS_IN_AN_EPOCH, math.ceil(steps / _EPOCHS)))
 
 
-type Trainer = Callable[["NetworkMethod[Any]"], Outcome]
+type Trainer = Callable[[NetworkMethod[Any]], Outcome]
 """Runs the gradient loop, with its progress and its checkpoints."""
 
 

@@ -30,21 +30,21 @@ class Placed(NamedTuple):
     fingerprints: NDArray[np.int8]
 
     @staticmethod
-    def of(chips: Chips, collection: int) -> "Placed":
+    def of(chips: Chips, collection: int) -> Placed:
         return Placed(chips, np.full(len(chips), collection), fingerprints(chips.images))
 
     @staticmethod
-    def join(parts: Sequence["Placed"]) -> "Placed":
+    def join(parts: Sequence[Placed]) -> Placed:
         chips, numbers, speckle = zip(*parts or [Placed.of(Chips([]), 0)], strict=True)
         return Placed(Chips.join(chips), np.concatenate(numbers), np.concatenate(speckle))
 
-    def where(self, wanted: Callable[[str, str | None], bool]) -> "Placed":
+    def where(self, wanted: Callable[[str, str | None], bool]) -> Placed:
         """The chips whose digest and label are wanted, each once, in content order."""
         rows = zip(self.chips.hashes, self.chips.labels, strict=True)
         places = {digest: index for index, (digest, label) in enumerate(rows) if wanted(digest, label)}
         return self.select([places[digest] for digest in sorted(places)])
 
-    def select(self, rows: Sequence[int] | NDArray[np.int64]) -> "Placed":
+    def select(self, rows: Sequence[int] | NDArray[np.int64]) -> Placed:
         return Placed(self.chips.select(rows), self.collections[rows], self.fingerprints[rows])
 
     def each(self, compute: Callable[[Sequence[Image], int], Tensor]) -> Tensor:
