@@ -30,7 +30,7 @@ def _mirrored(image: Image, random: Random) -> Image:
 
 
 def _mirrored_and_shifted(image: Image, random: Random) -> Image:
-    return np.roll(image[:, :: random.choice([1, -1])], random.integers(-4, 5, 2), (0, 1))
+    return np.roll(image[:, :: random.choice([1, -1])], random.integers(-4, 5, 2).tolist(), (0, 1))
 
 
 def _turned(image: Image, random: Random, degrees: float = 180) -> Image:

@@ -110,7 +110,7 @@ def inspect(chips: ChipsLike, *, chip_size: int | None = None, skip_bad: bool = 
     for at, group in zip(
         distinct, copy_groups(np.concatenate(speckle)[distinct], settings.parameters.copies), strict=True
     ):
-        near[group].append(at)
+        near[group].append(int(at))
     azimuths = [each.azimuth for each in metadata if each.azimuth is not None]
     plain = sample.with_images(map(overview, sample.images))
     stated = {each.shadow for each in metadata}

@@ -104,7 +104,7 @@ def _from_run(model: Model, count: int, seed: int) -> Suggestions:
     labelled = chips.labels[nodes] >= 0
     if model.reads_whole_chips:
         probabilities = np.pad(chips.pool_probabilities, ((int(labelled.sum()), 0), (0, 0))).astype(float)
-        choices = choose_by_variance(chips.features[nodes].numpy(), labelled, ~labelled, probabilities, count, seed)
+        choices = choose_by_variance(chips.features.numpy()[nodes], labelled, ~labelled, probabilities, count, seed)
     else:
         choices = WalkCoverage(chips.graph, seed).choose(chips.graph, ~labelled, count)
     rows = nodes[[choice.node for choice in choices]]

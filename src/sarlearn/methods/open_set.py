@@ -31,7 +31,7 @@ def find_clutter(
         return np.zeros_like(clutter)
     accepted = np.flatnonzero(labels.accepted)
     targets = images[accepted[torch.randperm(len(accepted))[:_TARGET_CHIPS].numpy()]].float()
-    clutter[~labels.accepted] = _is_clutter(images[np.flatnonzero(clutter)], targets, representation, parameters)
+    clutter[~labels.accepted] = _is_clutter(images[torch.from_numpy(clutter)], targets, representation, parameters)
     return clutter
 
 
@@ -118,7 +118,7 @@ class OpenSetCalibration:
         if not self.has_working_domain:
             # Another domain's chips will match less well, so the source tells only where their scores start.
             scores, weights, self.error = np.median(scores, keepdims=True), np.ones(1), 1.0
-        ceiling = scores.max() + self.values.clutter_margin
+        ceiling = float(scores.max()) + self.values.clutter_margin
         if head.sees_targets:
             speckle = head.vote(*head.match(_speckle_like(self.images, self.parameters)))[1]
             ceiling = float(speckle.median()) - self.values.clutter_margin

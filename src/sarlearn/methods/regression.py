@@ -97,7 +97,7 @@ class Regression:
 
     def _near_the_labels(self) -> np.ndarray:
         """False for pool chips that lie far beyond where the working domain's labels lie from each other."""
-        features, labeled = self._novelty_features(), len(self.task.source) + np.arange(len(self.task.labeled))
+        features, labeled = self._novelty_features(), len(self.task.source) + torch.arange(len(self.task.labeled))
         if len(labeled) < self.values.fewest_labels_to_reject:
             return np.ones(len(self.labels), bool)
         metric = Metric().fit(features[labeled[: self.values.weighing_labels]], True, False, self.values)

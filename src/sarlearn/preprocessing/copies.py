@@ -62,7 +62,7 @@ def _local_ranks(windows: Image) -> NDArray[np.int8]:
         for down, across in _NEIGHBOURS:
             neighbours = shifted[:, :, _REACH + down, _REACH + across].copy()
             signs += (pixels > neighbours).view(np.int8) - (pixels < neighbours).view(np.int8)
-    ranks = signs.reshape(*signs.shape[:2], -1).astype(np.float32)
+    ranks = signs.reshape(len(signs), signs.shape[1], -1).astype(np.float32)
     total = ranks.sum(1)
     to_one_band = np.linalg.norm(ranks, axis=2).max(1) / np.linalg.norm(total, axis=1).clip(1)
     total *= to_one_band[:, None]  # The sum gets the power of its strongest band.

@@ -36,7 +36,7 @@ def centre_window(images: Tensor, side: int, visible: tuple[int, int] | None = N
             images = images.narrow(axis, (length - side) // 2, side)  # The same, without a copy.
             continue
         offsets = offsets % torch.full_like(offsets, 2 * seen)  # ONNX export takes no free size as a divisor.
-        places = torch.minimum(offsets, 2 * seen - 1 - offsets) + (length - seen) // 2
+        places = torch.minimum(offsets, -offsets + 2 * seen - 1) + (length - seen) // 2
         images = images.transpose(axis, -2).index_select(-2, places).transpose(axis, -2)  # Whole rows copy quickest.
     return images, own[0][:, None] & own[1]
 

@@ -105,7 +105,7 @@ def confusion_matrix(
         axes.set_xticks(range(len(names)), names, rotation=45, ha="right", rotation_mode="anchor", fontsize=size)
         axes.set_yticks(range(len(rows)), rows, fontsize=size)
     if len(rows) <= _MOST_NUMBERED_CELLS:
-        for row, column in np.argwhere(counts):
+        for row, column in np.argwhere(counts).tolist():
             colour = "white" if shares[row, column] > 0.5 else "black"
             axes.text(column, row, counts[row, column], ha="center", va="center", color=colour, fontsize=size - 1)
     axes.set(xlabel="Given class", ylabel="True class")

@@ -89,7 +89,7 @@ def domains(model: Model, when: Literal["before", "after"] = "after") -> Figure:
         raise SarlearnError(f"`when` is 'before' or 'after' adaptation. It cannot be {when!r}.")
     chips, random = model.training_chips, np.random.default_rng(0)
     rows = np.concatenate([random.permutation(np.flatnonzero(chips.roles == r))[:n] for r, n in _MAPPED.items()])
-    points = chips.features[rows]
+    points = chips.features[torch.from_numpy(rows)]
     if when == "before":
         with seeded(_CPU, 0):
             points = reduce_features(functional.avg_pool2d(torch.tensor(chips.pictures[rows]).float(), 2).flatten(1))

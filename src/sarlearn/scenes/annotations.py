@@ -48,13 +48,13 @@ def read_annotations(path: Path, scenes: Sequence[str], note: Callable[[str], No
                 _require_size(mark, scene)
             own = [mark for mark in named[name] if mark.outline is not None] + loose
             boxes, in_pixels = _boxes(own, scene)
-            size = np.array([scene.width, scene.height] * 2)
+            size = np.array([scene.width, scene.height] * 2, float)
         inside = holds(size * [0, 0, 1, 1], centres(boxes))
         for at in np.flatnonzero(in_pixels & np.array([not mark.scenes and len(scenes) > 1 for mark in own], bool)):
             raise SarlearnError(f"No scene is named in {own[at].where}, and there are several. Add a `scene` column.")
         for at in np.flatnonzero(~inside & (in_pixels | np.array([bool(mark.scenes) for mark in own], bool))):
             raise SarlearnError(
-                f"The target in {own[at].where} lies outside {name}, which is {size[0]} x {size[1]} pixels. "
+                f"The target in {own[at].where} lies outside {name}, which is {scene.width} x {scene.height} pixels. "
                 "Check its scene, the order of x and y, and its units."
             )
         placed |= inside[len(own) - len(loose) :]

@@ -51,7 +51,7 @@ class CentreNetwork(nn.Module):
         with torch.no_grad():
             self.head.weight *= 0.1
             self.head.bias = nn.Parameter(torch.tensor([-4.0, 0, 0, 0, 0]))  # Targets are rare.
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.to(memory_format=torch.channels_last)
 
     def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
         """[images, height, width] -> logits of heat [images, rows, columns], and codes of boxes [..., 4]."""

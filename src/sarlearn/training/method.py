@@ -88,7 +88,7 @@ class NetworkMethod[SettingsT: Settings](Method[SettingsT], nn.Module):
             raise SarlearnError(f"{settings.method} trains a network, so the network cannot be none. Choose compact.")
         super().__init__(task, network.to(task.device), settings, note)
         if settings.network != "custom":
-            self.network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+            self.network.to(memory_format=torch.channels_last)
         # The weights that become the model.
         self.teacher = copy.deepcopy(network).requires_grad_(False) if settings.average_weights else None
         self.augment = AUGMENTATIONS[settings.augmentation]

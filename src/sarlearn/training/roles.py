@@ -50,12 +50,12 @@ class Placed(NamedTuple):
     def each(self, compute: Callable[[Sequence[Image], int], Tensor]) -> Tensor:
         """Apply `compute` to each collection's images and its number, and put the results in order."""
         results = None
-        for number in np.unique(self.collections):
+        for number in np.unique(self.collections).tolist():
             members = np.flatnonzero(self.collections == number)
             for rows in np.split(members, range(_CHIPS_AT_ONCE, len(members), _CHIPS_AT_ONCE)):
                 part = compute([self.chips.images[at] for at in rows], number)
                 results = part.new_empty(len(self.chips), *part.shape[1:]) if results is None else results
-                results[rows] = part
+                results[torch.from_numpy(rows)] = part
         assert results is not None
         return results
 
