@@ -47,7 +47,8 @@ def _steps(image: Image) -> NDArray[np.float32]:
     """Whether each central pixel is brighter than the one before it (1), darker (-1), or neither (0)."""
     top, left = ((side - _PATCH) // 2 for side in image.shape[-2:])
     patch = _first_band(image)[top : top + _PATCH, left : left + _PATCH].ravel()
-    return np.asarray((patch[1:] > patch[:-1]).astype(np.float32) - (patch[1:] < patch[:-1]))
+    brighter, darker = patch[1:] > patch[:-1], patch[1:] < patch[:-1]
+    return np.subtract(brighter, darker, dtype=np.float32)
 
 
 def _in_one_order(first: Image, second: Image) -> bool:

@@ -175,8 +175,9 @@ def auroc(scores: NDArray[np.floating], positive: NDArray[np.bool_]) -> float | 
     if positive.all() or not positive.any():
         return None
     negatives = np.sort(scores[~positive])
-    below = np.searchsorted(negatives, scores[positive], "left") + np.searchsorted(negatives, scores[positive], "right")
-    return float(below.mean() / (2 * len(negatives)))
+    positives = scores[positive]
+    below, at_most = np.searchsorted(negatives, positives, "left"), np.searchsorted(negatives, positives, "right")
+    return float(below.mean() + at_most.mean()) / (2 * len(negatives))
 
 
 def calibration_error(confidence: NDArray[np.floating], correct: NDArray[np.bool_], bins: int = 15) -> float:

@@ -38,7 +38,8 @@ def source_scores(graph: KnnGraph, similarity: Array, labels: Indices) -> Array:
     agreement = scores[best] / scores.sum(1)
     fit = np.exp((cluster_fits[best] - cluster_fits[best].max()) / parameters.fit_scale)
     in_class = (share * agreement * fit) ** parameters.in_class_power
-    in_class = np.minimum(1, in_class / np.quantile(in_class, parameters.in_class_quantile))
+    enough = float(np.quantile(in_class, parameters.in_class_quantile))
+    in_class = (in_class / enough).clip(max=1)
     return np.asarray(scores * (in_class / scores[best])[:, None])
 
 

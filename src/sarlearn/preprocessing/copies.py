@@ -147,7 +147,9 @@ class _Speckle:
         pixels = np.square(ranks * present, dtype=np.float32).sum((1, 2)) / _SPECKLE_POWER + 1e-9
         share = pixels / present.sum((1, 2)).clip(min=1)
         beyond_shape = np.interp(share, parameters.speckled, (parameters.identical, parameters.correlation))
-        return np.asarray(np.maximum(beyond_shape, np.tanh(parameters.significance / np.sqrt(pixels))))
+        deviations = parameters.significance / np.sqrt(pixels)
+        beyond_chance = np.tanh(deviations)
+        return np.maximum(beyond_shape, beyond_chance)
 
 
 def _candidates(

@@ -98,6 +98,7 @@ def domains(model: Model, when: Literal["before", "after"] = "after") -> Figure:
     classes[chips.pool] = np.where(chips.rejected, len(chips.classes), chips.pool_guesses)
     palette = matplotlib.colormaps["tab10" if len(chips.classes) <= 10 else "tab20"]
     colours = np.array([*(palette(number % palette.N) for number in range(len(chips.classes))), (0.8, 0.8, 0.8, 1)])
+    row_colours = colours.take(classes[rows], axis=0)
 
     what = "Before: pixels" if when == "before" else "After: features"
     figure, (by_role, by_class) = panels(f"{what}, by domain", f"{what}, by given class", height=3.6)
@@ -106,7 +107,7 @@ def domains(model: Model, when: Literal["before", "after"] = "after") -> Figure:
             edge = 0 if role == "unlabeled" else 0.5
             x, y = places[own].T
             by_role.scatter(x, y, size, colour, marker=marker, label=name, linewidths=edge, edgecolors="w")
-            shades = colours[classes[rows[own]]]
+            shades = row_colours[own]
             by_class.scatter(x, y, size, shades, marker=marker, linewidths=edge, edgecolors="k")
     if len(chips.classes) <= _MOST_IN_A_LEGEND:
         for number in np.unique(classes[rows]):

@@ -50,9 +50,10 @@ def read_annotations(path: Path, scenes: Sequence[str], note: Callable[[str], No
             boxes, in_pixels = _boxes(own, scene)
             size = np.array([scene.width, scene.height] * 2, float)
         inside = holds(size * [0, 0, 1, 1], centres(boxes))
-        for at in np.flatnonzero(in_pixels & np.array([not mark.scenes and len(scenes) > 1 for mark in own], bool)):
+        names_scene = np.array([bool(mark.scenes) for mark in own], bool)
+        for at in np.flatnonzero(in_pixels & ~names_scene) if len(scenes) > 1 else ():
             raise SarlearnError(f"No scene is named in {own[at].where}, and there are several. Add a `scene` column.")
-        for at in np.flatnonzero(~inside & (in_pixels | np.array([bool(mark.scenes) for mark in own], bool))):
+        for at in np.flatnonzero(~inside & (in_pixels | names_scene)):
             raise SarlearnError(
                 f"The target in {own[at].where} lies outside {name}, which is {scene.width} x {scene.height} pixels. "
                 "Check its scene, the order of x and y, and its units."

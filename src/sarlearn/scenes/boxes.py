@@ -56,8 +56,8 @@ def holds(boxes: Array, points: Array) -> np.ndarray:
 
 
 def intersections(first: Array, second: Array) -> Array:
-    shared = np.minimum(first[..., 2:], second[..., 2:]) - np.maximum(first[..., :2], second[..., :2])
-    return np.asarray(shared.clip(0).prod(-1))
+    starts, ends = np.maximum(first[..., :2], second[..., :2]), np.minimum(first[..., 2:], second[..., 2:])
+    return np.asarray((ends - starts).clip(0).prod(-1))
 
 
 def overlaps(first: Array, second: Array) -> Array:

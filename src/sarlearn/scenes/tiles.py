@@ -50,7 +50,8 @@ class Brightness:
     def window(self, left: int, top: int, right: int, bottom: int) -> Callable[[], Tensor]:
         """Reads at once, and leaves the arithmetic for any thread to do. The edges are at the detector's scale."""
         edges = np.round(np.array([[left, top], [right, bottom]]) / self.zoom).astype(int)
-        pixels = self.scene.read(*edges[0].tolist(), *np.maximum(edges[1] - edges[0], 1).tolist())
+        (x, y), (end_x, end_y) = edges.tolist()
+        pixels = self.scene.read(x, y, max(end_x - x, 1), max(end_y - y, 1))
 
         def image() -> Tensor:
             shades = (self._amplitudes(pixels) / self.whites).clamp_(0, 1).sqrt_()

@@ -85,8 +85,10 @@ def _magnitudes(pixels: Image, sicd: ElementTree.Element) -> Image:
     if pixels.dtype.names is None:
         return np.asarray(np.abs(pixels))
     if "real" in pixels.dtype.names:
-        return np.asarray(np.abs(pixels["real"] + np.complex64(1j) * pixels["imag"]))
+        real, imaginary = (np.asarray(pixels[part], np.float32) for part in ("real", "imag"))
+        return np.hypot(real, imaginary)
     table = np.arange(256, dtype=np.float32)
     for entry in sicd.iterfind("{*}ImageData/{*}AmpTable/{*}Amplitude"):
         table[int(entry.attrib["index"])] = float(entry.text or "")
-    return np.asarray(table[pixels["amp"]])
+    codes = np.asarray(pixels["amp"], np.uint8)
+    return table[codes]
