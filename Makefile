@@ -15,7 +15,7 @@ test: lint
 lint: .venv/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy
+	$(BIN)/mypy --num-workers auto
 
 .venv/runnable: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

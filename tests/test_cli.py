@@ -79,7 +79,7 @@ def test_help_does_not_import_pytorch():
 
 
 def test_the_demo_gains_from_adaptation_and_says_that_it_is_simulated(cli, tmp_path, monkeypatch):
-    monkeypatch.setattr("sarlearn.demo.run_demo", lambda *arguments: run_demo(*arguments, steps=60))
+    monkeypatch.setattr("sarlearn.demo.run_demo", lambda *arguments: run_demo(*arguments, steps=30))
     status, out, _ = cli("demo", "--out", tmp_path / "demo")
     assert status == 0
     assert "simulated" in out

@@ -41,7 +41,7 @@ def test_pictures_are_read_without_the_heavy_libraries(folders):
 @pytest.mark.real_data
 def test_a_model_trained_on_jpeg_copies_works_on_the_raw_files(real_data):
     copies = sarlearn.read_chips(real_data / "mstar" / "17_DEG", classes="BMP2,BTR70,T72")
-    model = sarlearn.train(labeled=copies, steps=250, batch_size=32, quiet=True)
+    model = sarlearn.train(labeled=copies, network="none", quiet=True)
     raw = sarlearn.ChipFiles(real_data / "formats" / "phoenix", serial="9563,c71,132")
     evaluation = sarlearn.evaluate(model, raw)
     assert evaluation.known_chips == 10

@@ -40,7 +40,8 @@ def source_scores(graph: KnnGraph, similarity: Array, labels: Indices) -> Array:
     in_class = (share * agreement * fit) ** parameters.in_class_power
     enough = float(np.quantile(in_class, parameters.in_class_quantile))
     in_class = (in_class / enough).clip(max=1)
-    return np.asarray(scores * (in_class / scores[best])[:, None])
+    gains: Array = in_class / scores[best]
+    return scores * gains[:, None]
 
 
 def source_disagreement(graph: KnnGraph, similarity: Array, labels: Indices) -> float | None:

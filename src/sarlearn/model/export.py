@@ -30,6 +30,8 @@ def export(model: Model, out: PathLike, keep_known: float | None = None) -> None
     """
     if not (find_spec("onnx") and find_spec("onnxscript")):
         raise SarlearnError("Exporting needs ONNX. In sarlearn's folder, run: pip install '.[onnx]'")
+    from onnxscript import optimizer
+
     _ONNX.require_place(Path(out))
     metadata = _metadata(model, keep_known)
     side, bands = 2 * max(model.module.windows(model.record.preparation)), model.record.bands.count
@@ -46,6 +48,7 @@ def export(model: Model, out: PathLike, keep_known: float | None = None) -> None
                 output_names=["probabilities", "unknown_score"],
                 dynamic_shapes=(free,),
                 opset_version=_OPSET,
+                optimize=False,
                 verbose=False,
             )
         except torch.onnx.OnnxExporterError as error:
@@ -54,6 +57,9 @@ def export(model: Model, out: PathLike, keep_known: float | None = None) -> None
                 f"not branch on values or fix the batch size. The cause: {error.__cause__ or error}"
             ) from error
     assert program is not None
+    # The exporter's rewrite rules would take as long again, and a runtime applies its own.
+    optimizer.fold_constants(program.model, onnx_shape_inference=True)
+    optimizer.optimize(program.model, num_iterations=0)
     program.model.metadata_props.update(metadata)
     for node in program.model.graph.all_nodes():
         node.metadata_props.clear()  # Stack traces, which hold the paths of this machine.

@@ -62,7 +62,7 @@ def _local_ranks(windows: Image) -> NDArray[np.int8]:
         for down, across in _NEIGHBOURS:
             neighbours = shifted[:, :, _REACH + down, _REACH + across].copy()
             signs += (pixels > neighbours).view(np.int8) - (pixels < neighbours).view(np.int8)
-    ranks = signs.reshape(len(signs), signs.shape[1], -1).astype(np.float32)
+    ranks = signs.reshape(len(windows), windows.shape[1], -1).astype(np.float32)
     total = ranks.sum(1)
     to_one_band = np.linalg.norm(ranks, axis=2).max(1) / np.linalg.norm(total, axis=1).clip(1)
     total *= to_one_band[:, None]  # The sum gets the power of its strongest band.
@@ -149,7 +149,7 @@ class _Speckle:
         beyond_shape = np.interp(share, parameters.speckled, (parameters.identical, parameters.correlation))
         deviations = parameters.significance / np.sqrt(pixels)
         beyond_chance = np.tanh(deviations)
-        return np.maximum(beyond_shape, beyond_chance)
+        return np.asarray(np.maximum(beyond_shape, beyond_chance))
 
 
 def _candidates(
@@ -205,10 +205,12 @@ def _verify(first: _Speckle, second: _Speckle, pairs: NDArray[np.int64], limits:
         correlations = peaks / (fixed.flatten(1).norm(dim=1) * turned.flatten(1).norm(dim=1) + 1e-9)
         least = np.maximum(first.least_correlation(own, limits), second.least_correlation(other, limits))
         # Capped, since a few pixels can match exactly by chance.
-        copies[batch] = correlations.numpy().clip(max=0.999) > least
-        # Other targets may have been pasted on one patch of clutter.
-        in_the_middle = _middle_correlations(fixed, spectra, places)
-        copies[batch] &= (in_the_middle > limits.middle_share * correlations).numpy()
+        alike = torch.from_numpy(correlations.numpy().clip(max=0.999) > least)
+        if alike.any():
+            # Other targets may have been pasted on one patch of clutter.
+            in_the_middle = _middle_correlations(fixed[alike], spectra[alike], places[alike])
+            alike[alike.clone()] = in_the_middle > limits.middle_share * correlations[alike]
+        copies[batch] = alike.numpy()
     return copies
 
 

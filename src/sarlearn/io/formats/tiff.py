@@ -34,6 +34,10 @@ def read(file: BinaryIO, request: Request) -> Contents:
             if max(ends) > tiff.filehandle.size:
                 raise BadChipError("it is truncated: its pixels run past its end")
         first = pages[0]
+        # Of an ImageJ stack that was cut short, tifffile gives what is left.
+        stated = (tiff.imagej_metadata or {}).get("images", 1)
+        if stated > len(pages) and stated * first.size > tiff.series[0].size:
+            raise BadChipError(f"it is truncated: it lacks some of its {stated} images")
         if _is_one_array(tiff, pages):
             stack = list(_array(tiff.series[0], request))
         else:
