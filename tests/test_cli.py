@@ -78,6 +78,13 @@ def test_help_does_not_import_pytorch():
     assert "torch" not in result.stderr
 
 
+def test_a_command_that_loaded_triton_ends_quietly():
+    pytest.importorskip("triton")
+    program = "import triton, sarlearn.cli; sarlearn.cli.main()"
+    result = subprocess.run([sys.executable, "-c", program, "--help"], capture_output=True, text=True)
+    assert (result.returncode, result.stderr) == (0, "")
+
+
 def test_the_demo_gains_from_adaptation_and_says_that_it_is_simulated(cli, tmp_path, monkeypatch):
     monkeypatch.setattr("sarlearn.demo.run_demo", lambda *arguments: run_demo(*arguments, steps=30))
     status, out, _ = cli("demo", "--out", tmp_path / "demo")

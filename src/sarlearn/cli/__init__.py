@@ -18,10 +18,16 @@ for command in (cut, detect, label, suggest, report, explain, audit, export, ben
 app.add_typer(download, name="download")
 
 
+def _skip_last_collection() -> None:
+    # Triton, which comes with PyTorch's CUDA build, would print each of its uncollected objects as a leak.
+    if "triton" not in sys.modules:
+        gc.freeze()
+
+
 def main() -> None:
     # Importing PyTorch makes many objects that never die. Do not search them for cycles, now or at the end.
     gc.set_threshold(500_000)
-    atexit.register(gc.freeze)
+    atexit.register(_skip_last_collection)
     # Threads that spin while they wait take the cores from those that they wait for, on a busy machine.
     if "OMP_WAIT_POLICY" not in os.environ:
         os.environ.update(OMP_WAIT_POLICY="passive", GOMP_SPINCOUNT=os.environ.get("GOMP_SPINCOUNT", "1000"))
