@@ -26,8 +26,8 @@ def shortlists(queries: Tensor, items: Tensor, size: int, cell: int = 128) -> li
 
     def nearest(some: Tensor) -> Tensor:
         blocks = (functional.normalize(part.float(), dim=2) for part in items.split(_VECTORS_AT_ONCE // items.shape[1]))
-        similarities = torch.cat([dot_rows(block, some).amax(1) for block in blocks])
-        return places_of_largest(similarities.T.contiguous(), size).sort().values
+        similarities = torch.cat([dot_rows(block, some).amax(1).T for block in blocks], 1)
+        return torch.cat([places_of_largest(rows, size).sort().values for rows in similarities.split(16)])
 
     lists, cells = torch.cat(list(map_batches(nearest, centres.split(_CELLS_AT_ONCE), True))), _cells(queries, centres)
     groups = cells.argsort(stable=True).split(cells.bincount(minlength=len(centres)).tolist())

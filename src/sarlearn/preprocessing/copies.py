@@ -73,7 +73,7 @@ def _local_ranks(windows: Image) -> NDArray[np.int8]:
 def copy_groups(fingerprints: NDArray[np.int8], parameters: CopyParameters) -> NDArray[np.int64]:
     """[chips, 4096] -> [chips]: the lowest index in each chip's group of near copies, or its own if it has none."""
     order = _content_order(fingerprints)
-    speckle, count = _Speckle(fingerprints[order]), len(order)
+    speckle, count = _Speckle(fingerprints, order), len(order)
     groups, seeking = np.arange(count), np.arange(count)
     # A group that grew seeks again outside itself, since its own members may have filled its lists of candidates.
     while len(seeking):
@@ -90,7 +90,7 @@ def copy_groups(fingerprints: NDArray[np.int8], parameters: CopyParameters) -> N
 
 def has_copy(fingerprints: NDArray[np.int8], others: NDArray[np.int8], parameters: CopyParameters) -> NDArray[np.bool_]:
     """[chips, 4096] and [others, 4096] -> [chips]: whether each chip has a near copy among the others."""
-    ours, theirs = _Speckle(fingerprints), _Speckle(others[_content_order(others)])
+    ours, theirs = _Speckle(fingerprints, np.arange(len(fingerprints))), _Speckle(others, _content_order(others))
     found = np.zeros(len(fingerprints), bool)
     for pairs in _candidates(ours, np.arange(len(found)), theirs, None, parameters):
         pairs = pairs[~found[pairs[:, 0]]]
@@ -110,8 +110,9 @@ class _Speckle:
     magnitudes are a descriptor that ignores pose.
     """
 
-    def __init__(self, fingerprints: NDArray[np.int8]) -> None:
-        self.fingerprints, count = fingerprints.reshape(-1, _SIDE, _SIDE), len(fingerprints)
+    def __init__(self, fingerprints: NDArray[np.int8], order: NDArray[np.int64]) -> None:
+        """Its chips are numbered by their places in `order`."""
+        self.fingerprints, self.order, count = fingerprints.reshape(-1, _SIDE, _SIDE), order, len(order)
         places = torch.linspace(-1, 1, _SIDE)
         # Round and soft, so that a turn or a shift changes little of what it holds.
         self.window = ((1.1 - torch.hypot(places[:, None], places)) / 0.3).clamp(0, 1)
@@ -137,12 +138,12 @@ class _Speckle:
 
     def images(self, chips: slice | NDArray[np.int64]) -> Tensor:
         """[chips, 64, 64], windowed, and blurred a little: noise and resampling spoil the finest detail most."""
-        ranks = self.fingerprints[chips]
+        ranks = self.fingerprints[self.order[chips]]
         return blur(torch.from_numpy(ranks * (ranks != _MISSING)).float(), 0.7) * self.window
 
     def least_correlation(self, chips: NDArray[np.int64], parameters: CopyParameters) -> NDArray[np.float64]:
         """[chips]: what a copy must reach. With less speckle, chance and the target's shape count for more."""
-        ranks = self.fingerprints[chips]
+        ranks = self.fingerprints[self.order[chips]]
         present = ranks != _MISSING
         pixels = np.square(ranks * present, dtype=np.float32).sum((1, 2)) / _SPECKLE_POWER + 1e-9
         share = pixels / present.sum((1, 2)).clip(min=1)
@@ -167,7 +168,9 @@ def _candidates(
     scores = np.empty((len(chips), count))
 
     def propose(batch: NDArray[np.int64], among: NDArray[np.int64], descriptors: Tensor) -> None:
-        similarities = dot_rows(ours.descriptors[chips[batch]], descriptors)
+        # Padded to a few sizes. oneDNN keeps a kernel for each size, and those would fragment the heap.
+        padded = functional.pad(ours.descriptors[chips[batch]], (0, 0, 0, -len(batch) % (_BATCH // 4)))
+        similarities = dot_rows(padded, descriptors)[: len(batch)]
         if groups is not None:
             np.putmask(similarities.numpy(), groups[chips[batch], None] == groups[among], -1)
         nearest[batch] = among[places_of_largest(similarities, count).sort().values.numpy()]
@@ -182,7 +185,8 @@ def _candidates(
         # A small pool is one group, whose batches then share the threads.
         list(map_batches(lambda batch: propose(rows[batch], among, descriptors), _batches(len(rows)), threaded=True))
 
-    cells = shortlists(ours.descriptors[chips], theirs.descriptors[:, None], parameters.shortlist)
+    queries = ours.descriptors if len(chips) == len(ours.descriptors) else ours.descriptors[chips]
+    cells = shortlists(queries, theirs.descriptors[:, None], parameters.shortlist)
     list(map_batches(propose_for, cells, threaded=True))
     for places in np.argsort(-scores, kind="stable").T:
         chosen = np.arange(len(chips)), places
@@ -191,7 +195,7 @@ def _candidates(
 
 def _verify(first: _Speckle, second: _Speckle, pairs: NDArray[np.int64], limits: CopyParameters) -> NDArray[np.bool_]:
     """[pairs, (first, second, pose)] -> whether each pair's speckle correlates at that pose, and at some shift."""
-    copies = np.empty(len(pairs), bool)
+    copies = np.zeros(len(pairs), bool)
     for batch in _batches(len(pairs)):
         own, other, poses = pairs[batch].T
         mirrors = torch.from_numpy(1 - 2 * (poses // _TURNS))
@@ -205,12 +209,11 @@ def _verify(first: _Speckle, second: _Speckle, pairs: NDArray[np.int64], limits:
         correlations = peaks / (fixed.flatten(1).norm(dim=1) * turned.flatten(1).norm(dim=1) + 1e-9)
         least = np.maximum(first.least_correlation(own, limits), second.least_correlation(other, limits))
         # Capped, since a few pixels can match exactly by chance.
-        alike = torch.from_numpy(correlations.numpy().clip(max=0.999) > least)
-        if alike.any():
+        alike = np.flatnonzero(correlations.numpy().clip(max=0.999) > least)
+        if len(alike):
             # Other targets may have been pasted on one patch of clutter.
             in_the_middle = _middle_correlations(fixed[alike], spectra[alike], places[alike])
-            alike[alike.clone()] = in_the_middle > limits.middle_share * correlations[alike]
-        copies[batch] = alike.numpy()
+            copies[batch.start + alike] = (in_the_middle > limits.middle_share * correlations[alike]).numpy()
     return copies
 
 

@@ -51,7 +51,8 @@ def read_annotations(path: Path, scenes: Sequence[str], note: Callable[[str], No
             size = np.array([scene.width, scene.height] * 2, float)
         inside = holds(size * [0, 0, 1, 1], centres(boxes))
         names_scene = np.array([bool(mark.scenes) for mark in own], bool)
-        for at in np.flatnonzero(in_pixels & ~names_scene) if len(scenes) > 1 else ():
+        ambiguous = in_pixels & ~names_scene & (len(scenes) > 1)
+        for at in np.flatnonzero(ambiguous):
             raise SarlearnError(f"No scene is named in {own[at].where}, and there are several. Add a `scene` column.")
         for at in np.flatnonzero(~inside & (in_pixels | names_scene)):
             raise SarlearnError(
