@@ -1,5 +1,6 @@
 """Working through many chips in bounded memory. A batch is too small to share out well, so cores take one each."""
 
+import copy
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -8,7 +9,7 @@ from contextlib import contextmanager
 from itertools import chain, islice
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 _WORKER = "sarlearn-worker"
 _MOST_WORKERS = 8
@@ -38,11 +39,11 @@ def map_batches[Batch, Result](
 
 
 @contextmanager
-def sharing_threads(workers: int) -> Iterator[ThreadPoolExecutor]:
-    """At most this many workers, each with its share of PyTorch's threads."""
+def sharing_threads(workers: int, each: int | None = None) -> Iterator[ThreadPoolExecutor]:
+    """At most this many workers, each with so many of PyTorch's threads or else with its share of them."""
     threads = torch.get_num_threads()
     workers = min(workers, threads)
-    pool = ThreadPoolExecutor(workers, _WORKER, _take_threads, (threads // workers,))
+    pool = ThreadPoolExecutor(workers, _WORKER, _take_threads, (each or threads // workers,))
     try:
         yield pool
     finally:
@@ -51,15 +52,20 @@ def sharing_threads(workers: int) -> Iterator[ThreadPoolExecutor]:
 
 
 @contextmanager
-def with_half_the_threads() -> Iterator[None]:
-    """For many small gradient steps. oneDNN's threads spin while they wait for each other, so on a machine with no
-    core to spare, a step can take fifty times as long."""
-    threads = torch.get_num_threads()
-    torch.set_num_threads(max(1, min(threads // 2, _MOST_WORKERS)))
-    try:
-        yield
-    finally:
-        torch.set_num_threads(threads)
+def two_workers() -> Iterator[ThreadPoolExecutor]:
+    """For the halves of many small gradient steps. They and the caller get a quarter of the threads each, or one.
+
+    oneDNN's threads spin while they wait for each other, so with no core to spare, a step can take fifty times as long.
+    """
+    each = max(1, min(torch.get_num_threads() // 2, _MOST_WORKERS) // 2)
+    with sharing_threads(2, each) as pool:
+        torch.set_num_threads(each)
+        yield pool
+
+
+def twin[Module: nn.Module](network: Module) -> Module:
+    """A copy for another thread. It shares the weights, and has its own statistics for batch normalisation."""
+    return copy.deepcopy(network, {id(weights): weights for weights in network.parameters()})
 
 
 def batch_size(device: torch.device, pixels: int, thread_safe: bool) -> int:

@@ -1,20 +1,19 @@
 """The default method: compare chips in several ways, infer labels in two ways, and weigh them by held-out labels."""
 
 from collections.abc import Callable
-from contextlib import nullcontext
 
 import numpy as np
 import torch
 from scipy.special import softmax
 from torch import Tensor
 
-from sarlearn._runtime.batching import with_half_the_threads
 from sarlearn._runtime.devices import seeded
 from sarlearn.errors import SarlearnError
 from sarlearn.graph.knn import KnnGraph
 from sarlearn.graph.weighing import HeldOut, pooled, weigh_pair
 from sarlearn.methods.features import extract
-from sarlearn.methods.propagation import Propagation, PseudoLabelTraining
+from sarlearn.methods.propagation import Propagation
+from sarlearn.methods.pseudo_label_training import PseudoLabelTraining
 from sarlearn.methods.regression import Regression
 from sarlearn.model.evidence import reduce_features
 from sarlearn.model.heads import Head
@@ -64,8 +63,7 @@ class Graph(Method[GraphSettings]):
             if self.network is None or self.propagation is None or not self._network_pays(self.propagation):
                 return Outcome(snapshots={"features": reduce_features(self._features())})
             training = PseudoLabelTraining(self.propagation, self.network, self.note, self._validation_scorer())
-        with with_half_the_threads() if self.settings.network == "compact" else nullcontext():
-            return trainer(training)
+        return training.fit(trainer)
 
     def finish(self, network: Network | None) -> tuple[list[Head], Tensor]:
         parts: list[tuple[Head, Tensor]] = []

@@ -1,6 +1,6 @@
-"""Label propagation, as one of the default method's two ways of inferring labels; and the network that it teaches."""
+"""Label propagation, as one of the default method's two ways of inferring labels."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -21,9 +21,6 @@ from sarlearn.model.heads import HeadRecord, NeighbourHead
 from sarlearn.networks import Network
 from sarlearn.representations import Representation
 from sarlearn.settings import GraphSettings
-from sarlearn.training.augmentation import stretch_at_random
-from sarlearn.training.losses import classification_loss
-from sarlearn.training.method import NetworkMethod, Stage, one_stage
 from sarlearn.training.task import Task, balanced_choice
 
 _CLUTTER_STEPS = 8
@@ -145,60 +142,6 @@ class Propagation:
 
     def _tensor(self, values: Array | float) -> Tensor:
         return torch.tensor(values, dtype=torch.float32, device=self.task.device)
-
-
-class PseudoLabelTraining(NetworkMethod[GraphSettings]):
-    """Trains the network on the accepted chips. Each class is drawn equally often, whatever its share of the pool."""
-
-    def __init__(
-        self,
-        propagation: Propagation,
-        network: Network,
-        note: Callable[[str], None],
-        whole_model: Callable[[Tensor], Tensor],
-    ) -> None:
-        """`whole_model` turns the propagated part's probabilities for the validation chips into the model's logits."""
-        super().__init__(propagation.task, network, propagation.settings, note)
-        self.propagation, self.whole_model = propagation, whole_model
-        labels, parameters = propagation.labels, propagation.parameters.head
-        self.images, self.accepted = self.task.sample("rank"), int(labels.accepted[propagation.in_pool].sum())
-        smoothed = labels.probabilities + parameters.label_smoothing * (
-            1 / len(self.task.classes) - labels.probabilities
-        )
-        self.targets = torch.tensor(smoothed, dtype=torch.float32, device=self.task.device)
-
-        weights, classes = labels.accepted * labels.in_class**parameters.caution, labels.probabilities.argmax(1)
-        source, working = (
-            np.bincount(classes, weights * part)[classes] for part in (propagation.in_source, ~propagation.in_source)
-        )
-        # A large source would drown the working domain's chips, and a small one would be drowned.
-        weights = np.where(propagation.in_source, parameters.source_weight * working.clip(10) / source.clip(1), weights)
-        self.chances = torch.from_numpy(weights / np.bincount(classes, weights)[classes].clip(1e-9)).float()
-
-    def plan(self) -> list[Stage]:
-        return [one_stage(self.settings.steps or self.settings.parameters.head.network_steps)]
-
-    def begin_epoch(self, stage: Stage) -> dict[str, float]:
-        draws = torch.multinomial(self.chances, self.labelled_batches.order.numel(), replacement=True)
-        self.labelled_batches.deal(draws.to(self.task.device))
-        return {"accepted": self.accepted}
-
-    def validation_guesses(self) -> Tensor:
-        own = (self.look_at(self.task.validation.images)[1] + 1e-30).log()
-        logits = self._template_logits + self.settings.parameters.head.network_weight * own
-        return self.whole_model((logits / self.propagation.temperature).softmax(1)).argmax(1)
-
-    @cached_property
-    def _template_logits(self) -> Tensor:
-        head = self.propagation.calibration.head
-        images = self.task.view(head.scalings[0], self.task.validation_rows)
-        return in_batches(lambda batch: head.vote(*head.match(batch)), images)[0]
-
-    def losses(self, stage: Stage) -> dict[str, Tensor]:
-        chosen = self.labelled_batches.next()
-        images = stretch_at_random(self.images[chosen].float(), self.settings.parameters.head.range_stretch)
-        logits = self.run(self.augment(images))[1]
-        return {"classification": classification_loss(logits, self.targets[chosen])}
 
 
 def _read_shares(stated: str | Mapping[str, float], classes: Sequence[str]) -> Array:

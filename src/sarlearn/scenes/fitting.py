@@ -1,6 +1,5 @@
 """Training the centre network on annotated patches, and then also on its own findings in the pool."""
 
-import copy
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
 from functools import partial
@@ -11,7 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.optim import swa_utils
 
-from sarlearn._runtime.batching import sharing_threads
+from sarlearn._runtime.batching import sharing_threads, twin
 from sarlearn._runtime.devices import half_precision, seeded
 from sarlearn.parameters import SceneParameters
 from sarlearn.scenes.crops import Cropper, Lesson, Material, Patch
@@ -85,8 +84,8 @@ class _Stepper:
     def __init__(self, network: CentreNetwork, steps: int, settings: Settings) -> None:
         self.values, self.mixed_precision = network.values, settings.mixed_precision
         self.weights, self.device = list(network.parameters()), network.head.weight.device
-        twin = copy.deepcopy(network, {id(each): each for each in self.weights})
-        self.halves = [(own, Cropper(self.values, [settings.seed, at])) for at, own in enumerate((network, twin))]
+        networks = network, twin(network)
+        self.halves = [(own, Cropper(self.values, [settings.seed, at])) for at, own in enumerate(networks)]
         filters, others = ([each for each in self.weights if (each.shape[2:] == (3, 3)) == b] for b in (True, False))
         rate, decay = self.values.learning_rate, self.values.weight_decay
         adam = torch.optim.AdamW(others, rate, weight_decay=decay, fused=True)

@@ -158,8 +158,7 @@ class Stepper:
             height = torch.minimum(midway / _RISING_SHARE, (1 - midway) / (1 - _RISING_SHARE))
             self.rate.copy_(settings.learning_rate * height.clamp(min=0))
         self.optimiser.zero_grad()
-        losses = method.losses(stage)
-        torch.stack(list(losses.values())).sum().backward()
+        losses = method.backpropagate(stage)
         self.optimiser.step()
         if method.teacher is not None:
             self.average(*self.averaged, 0)
