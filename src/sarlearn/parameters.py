@@ -218,6 +218,7 @@ class HeadParameters(_Frozen):
     templates: int = _of(2048, "The most chips that a model keeps.")
     sharpness: float = _of(30.0, "Logits per unit of similarity.")
     hub_discount: float = _of(0.5, "Share of a template's hubness that is taken off a similarity.")
+    rarity_power: float = _of(0.4, "Power of a class's share of the templates by which its votes are divided.")
     network_weight: float = _of(0.5, "Weight of the network's logits beside the templates'.")
     label_smoothing: float = _of(0.1, "Label smoothing of the network's targets.")
     range_stretch: float = _of(1.4, "The network's chips are stretched up to this ratio in range, as by depression.")
@@ -240,6 +241,7 @@ class HeadParameters(_Frozen):
     )
     poor_match_quantile: float = _of(0.1, "A source chip under this quantile of the pool's matches has no like there.")
     layout_quantile: float = _of(0.02, "Share of the known chips whose layout of returns and shadow counts as unusual.")
+    layout_share: float = _of(0.68, "An unusual layout also matches under this share of what the median chip does.")
     layout_weight: float = _of(2.0, "Unknown score per unit of Dice coefficient by which a layout falls short.")
     clutter_margin: float = _of(0.12, "Nearly all clutter scores within this of speckle's median unknown score.")
 

@@ -41,6 +41,21 @@ def test_one_label_a_class_trains_with_any_pool(method, pool_size, source, quick
     assert np.isfinite([*predictions.unknown_score, predictions.unknown_threshold]).all()
 
 
+def test_the_default_network_is_the_same_on_one_thread_and_on_two(source, quick):
+    def trained_with(threads):
+        before = torch.get_num_threads()
+        torch.set_num_threads(threads)
+        try:
+            return sarlearn.train(labeled=source, **quick | {"batch_size": 7})
+        finally:
+            assert torch.get_num_threads() == threads
+            torch.set_num_threads(before)
+
+    one, two = trained_with(1), trained_with(2)
+    assert one.record.heads[0].has_network
+    np.testing.assert_allclose(one.predict(source).probabilities, two.predict(source).probabilities, atol=1e-3)
+
+
 @pytest.mark.cuda
 @every_method
 def test_cuda_is_repeatable_and_its_model_runs_on_a_cpu(method, source, pool, tmp_path):

@@ -72,6 +72,24 @@ def test_a_walk_ends_at_its_own_clusters_label_or_leaks():
     np.testing.assert_allclose(graph.absorption, walked, atol=1e-5)
 
 
+def test_small_classes_beside_a_large_one_do_not_shorten_its_labels_reach():
+    labels = [(0, 0), (210, 1)]
+    even, uneven = (clusters([200, size], labels) for size in (200, 20))
+    allowing = uneven.allowing_for_class_sizes()
+    assert even.allowing_for_class_sizes() is even
+    assert uneven.absorption[199, 0] < even.absorption[199, 0] - 0.05
+    assert allowing.absorption[199, 0] == pytest.approx(even.absorption[199, 0], abs=0.03)
+
+
+def test_a_class_that_fills_the_pool_does_not_win_by_its_numbers(turntable, new_chips, two_labels):
+    def chance_of_the_rare_classes(**head):
+        settings = {"network": "none", "representation": "templates", "parameters": {"head": head}, "quiet": True}
+        model = sarlearn.train(labeled=two_labels, unlabeled=turntable.select(range(60)), **settings)
+        return model.predict(new_chips.select(range(30, 90))).probabilities[range(60), np.repeat([1, 2], 30)].mean()
+
+    assert chance_of_the_rare_classes() > chance_of_the_rare_classes(rarity_power=0) + 0.02
+
+
 def test_one_chance_match_does_not_carry_a_label_to_a_run_of_another_class():
     # The first run's own label is at its far end, and the other class's is right beside the chance match.
     graph = clusters([150, 60], [(0, 0), (181, 1)], alike=(140, 180))

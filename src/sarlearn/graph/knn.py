@@ -17,6 +17,8 @@ from sarlearn.graph.solver import solver
 from sarlearn.parameters import GraphParameters
 
 _SOLVED_AT_ONCE = 16
+_NEARLY_EVEN = 1.1
+"""Under this unevenness, solving again would change too little to pay."""
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,8 @@ class KnnGraph:
     parameters: GraphParameters
     edges: sparse.csr_array
     """[nodes, nodes]. No label enters them, so a copy with other labels keeps them."""
+    unevenness: float = 1.0
+    """How many times the pool's chips per label a typical chip's own class has."""
 
     @staticmethod
     def of(
@@ -63,7 +67,16 @@ class KnnGraph:
 
     def leak_rate(self, labels: int) -> float:
         """The odds that a walk stops at each step. By the labelled share, so scores mean the same in any pool."""
-        return self.parameters.leak * labels / len(self.labels)
+        return self.parameters.leak * labels / (len(self.labels) * self.unevenness)
+
+    def allowing_for_class_sizes(self) -> KnnGraph:
+        """The graph with the unevenness that its accepted chips show. A large class's labels have further to go."""
+        reached = self.absorption[:, :-1] > self.parameters.reject_below
+        chips, labels = reached.sum(0), self.one_hot[:, :-1].sum(0)
+        if not labels.all():
+            return self
+        unevenness = float(np.average(chips / labels, weights=chips) * labels.sum() / chips.sum())
+        return replace(self, unevenness=unevenness) if unevenness > _NEARLY_EVEN else self
 
     @cached_property
     def absorption(self) -> Array:

@@ -35,15 +35,24 @@ class PseudoLabels:
         return np.column_stack([self.class_votes, np.log(gain + 1e-9), np.log(out_of_class + 1e-9)])
 
 
-def lifts(scores: Array, everywhere: Array) -> Array:
-    """[chips, classes] -> [chips], up to 1: how far each one's best score lies above that class's mean `everywhere`.
+def rarity(class_votes: Array, power: float) -> Array:
+    """Log-weights [chips, classes] -> [classes]: what to add to them, so that a class does not win by its numbers.
+
+    >>> np.exp(rarity(np.log([[8.0, 1.0], [8.0, 3.0]]), power=0.5)).round(3).tolist()
+    [1.0, 2.0]
+    """
+    sizes = np.exp(class_votes).sum(0).clip(1)
+    return np.asarray(power * np.log(sizes.max() / sizes))
+
+
+def lifts(scores: Array, usual: Array) -> Array:
+    """[chips, classes] -> [chips], up to 1: how far each one's best score lies above that class's `usual` score.
 
     It is near 0 in a cluster that no label reaches, whatever the number of classes.
 
-    >>> lifts(np.array([[1.0, 0.0], [0.5, 0.5]]), everywhere=np.eye(2)).tolist()
+    >>> lifts(np.array([[1.0, 0.0], [0.5, 0.5]]), usual=np.full(2, 0.5)).tolist()
     [1.0, 0.0]
     """
-    usual = everywhere.mean(0)
     return np.asarray(((scores - usual) / (1 - usual + 1e-300)).max(1))
 
 

@@ -10,7 +10,7 @@ from sarlearn._runtime.batching import in_batches, map_batches
 from sarlearn._runtime.shortlists import shortlists
 from sarlearn.graph.edges import Array, Indices
 from sarlearn.graph.knn import KnnGraph
-from sarlearn.graph.pseudo_labels import PseudoLabels
+from sarlearn.graph.pseudo_labels import PseudoLabels, rarity
 from sarlearn.graph.source_votes import source_scores
 from sarlearn.graph.weighing import HeldOut
 from sarlearn.model.heads import neighbour_vote
@@ -101,6 +101,8 @@ class Neighbourhood:
         logits = np.zeros((len(graph.checks), graph.source_scores.shape[1]))
         if graph.similarities[graph.checks].size:
             votes = PseudoLabels.from_scores(graph.held_out[:, 1:], graph.parameters).class_votes
+            everywhere = PseudoLabels.from_scores(graph.class_scores(), graph.parameters).class_votes
+            votes += rarity(everywhere, values.rarity_power)
             parts = graph.similarities[graph.checks], votes, self.hubness[sources:][graph.neighbours[graph.checks]]
             similarities, log_weights, hubness = (torch.tensor(part, dtype=torch.float32) for part in parts)
             logits = neighbour_vote(similarities, log_weights, hubness, values).double().numpy()

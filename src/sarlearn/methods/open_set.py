@@ -53,10 +53,11 @@ def find_out_of_class(
 def _is_unreached(graph: KnnGraph, tested: NDArray[np.bool_], accepted: NDArray[np.bool_]) -> NDArray[np.bool_]:
     """Which of the tested nodes have little lift. More count if more are rejected than a clean pool would leave."""
     scores, values = graph.class_scores()[tested], graph.parameters
-    own, labels_per_class = lifts(scores, scores), graph.labelled.sum() / scores.shape[1]
+    usual = scores.mean(0) / graph.unevenness
+    own, labels_per_class = lifts(scores, usual), graph.labelled.sum() / scores.shape[1]
     if (~accepted[tested]).mean() < values.unreached_share / labels_per_class:
         return np.asarray(own < values.least_lift)
-    held_out = np.sort(lifts(graph.held_out[:, 0], scores))
+    held_out = np.sort(lifts(graph.held_out[:, 0], usual))
     conformal = held_out[: int(values.lift_quantile * (len(held_out) + 1))].max(initial=0)
     return np.asarray((own < max(conformal, values.least_lift)) | _is_lone(graph, accepted)[tested])
 
@@ -195,7 +196,10 @@ def _is_clutter(
 def _usual_layout(targets: Tensor, parameters: HeadParameters) -> tuple[Tensor, Tensor]:
     """[chips, bands, side, side] -> their mean layout [2, cells], and the match with it that nearly all reach."""
     own = in_batches(lambda batch: (layouts(batch),), targets)[0]
-    return own.mean(0), layout_match(own, own.mean(0)).quantile(parameters.layout_quantile)
+    matches = layout_match(own, own.mean(0))
+    # A few chips match their own mean better than new ones will, so their quantile alone would be too high.
+    floor = torch.minimum(matches.quantile(parameters.layout_quantile), parameters.layout_share * matches.median())
+    return own.mean(0), floor
 
 
 def _speckle_like(images: Tensor, parameters: Parameters) -> Tensor:

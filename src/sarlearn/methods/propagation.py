@@ -12,7 +12,7 @@ from sarlearn._runtime.devices import seeded
 from sarlearn.data.class_names import class_key
 from sarlearn.errors import SarlearnError
 from sarlearn.graph.edges import Array
-from sarlearn.graph.pseudo_labels import PseudoLabels, lean_towards
+from sarlearn.graph.pseudo_labels import PseudoLabels, lean_towards, rarity
 from sarlearn.graph.source_votes import source_disagreement
 from sarlearn.methods.neighbourhood import Neighbourhood
 from sarlearn.methods.open_set import OpenSetCalibration, find_clutter, find_out_of_class
@@ -40,7 +40,7 @@ class Propagation:
         rows = np.arange(len(self.images))
         self.in_source, self.in_pool = rows < self.sources, rows >= len(rows) - len(task.pool)
         self.neighbourhood = Neighbourhood(task, representation, self.images, self.sources, self.parameters)
-        self.graph, self.uncovered = self.neighbourhood.graph, 0.0
+        self.graph, self.uncovered = self.neighbourhood.graph.allowing_for_class_sizes(), 0.0
         self.smoothing = self.parameters.head.source_smoothing if len(task.source) else 0.0
         if self.neighbourhood.source_matches:
             self._weigh_source(*self.neighbourhood.source_matches)
@@ -62,8 +62,10 @@ class Propagation:
     @cached_property
     def calibration(self) -> OpenSetCalibration:
         """That of the templates alone. A network changes no unknown score."""
+        votes, count = self.labels.votes(self.out_of_class)[self.bank], len(self.task.classes)
+        votes[:, :count] += rarity(votes[:, :count], self.parameters.head.rarity_power)
         buffers = {
-            "votes": self.labels.votes(self.out_of_class)[self.bank],
+            "votes": votes,
             "hubness": self.neighbourhood.hubness[self.bank],
             "temperature": self.temperature,
             "smoothing": self.smoothing,
