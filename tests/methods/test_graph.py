@@ -81,13 +81,14 @@ def test_small_classes_beside_a_large_one_do_not_shorten_its_labels_reach():
     assert allowing.absorption[199, 0] == pytest.approx(even.absorption[199, 0], abs=0.03)
 
 
-def test_a_class_that_fills_the_pool_does_not_win_by_its_numbers(turntable, new_chips, two_labels):
-    def chance_of_the_rare_classes(**head):
-        settings = {"network": "none", "representation": "templates", "parameters": {"head": head}, "quiet": True}
-        model = sarlearn.train(labeled=two_labels, unlabeled=turntable.select(range(60)), **settings)
-        return model.predict(new_chips.select(range(30, 90))).probabilities[range(60), np.repeat([1, 2], 30)].mean()
+def test_a_class_with_few_templates_is_weighted_up_against_one_that_fills_the_pool(turntable, new_chips):
+    labels, pool, strangers = turntable.select([30, 90]), turntable.select(range(60)), new_chips.select(range(60, 120))
 
-    assert chance_of_the_rare_classes() > chance_of_the_rare_classes(rarity_power=0) + 0.02
+    def chance_of_the_rare_class(**head):
+        settings = {"network": "none", "representation": "templates", "parameters": {"head": head}, "quiet": True}
+        return sarlearn.train(labeled=labels, unlabeled=pool, **settings).predict(strangers).probabilities[:, 1].mean()
+
+    assert chance_of_the_rare_class() > 1.1 * chance_of_the_rare_class(rarity_power=0)
 
 
 def test_one_chance_match_does_not_carry_a_label_to_a_run_of_another_class():
