@@ -59,9 +59,6 @@ class Settings(BaseModel):
     dropout: Dropout = 0.0
     average_weights: AverageWeights = False
     mixed_precision: bool = Field(default=True, description="Train in bfloat16 where the hardware has it.")
-    compiled: bool = Field(
-        default=False, description="Take steps through `torch.compile`, which pays in long runs. It needs a C compiler."
-    )
     chip_size: int | None = Field(
         default=None,
         ge=SMALLEST_CHIP_SIZE,
@@ -239,7 +236,6 @@ class SettingChoices(TypedDict, total=False):
     dropout: float | None
     average_weights: bool | None
     mixed_precision: bool | None
-    compiled: bool | None
     chip_size: int | None
     scaling: Scaling | None
     augmentation: AugmentationName | None

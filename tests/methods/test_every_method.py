@@ -68,15 +68,6 @@ def test_cuda_is_repeatable_and_its_model_runs_on_a_cpu(method, source, pool, tm
 
 
 @pytest.mark.cuda
-def test_compiled_steps_are_repeatable_and_follow_plain_ones(source, pool):
-    settings = {"method": "sca", "network": "compact", "steps": 20, "mixed_precision": False, "quiet": True}
-    plain, compiled, again = (sarlearn.train(source, unlabeled=pool, compiled=on, **settings) for on in (0, 1, 1))
-    assert same_weights(compiled, again)
-    assert not same_weights(compiled, plain)
-    assert compiled.history[0]["classification_loss"] == pytest.approx(plain.history[0]["classification_loss"], 0.02)
-
-
-@pytest.mark.cuda
 @every_method
 def test_replayed_steps_equal_plain_ones(method, source, pool, monkeypatch):
     settings = {"method": method, "network": "compact", "steps": 30, "batch_size": 16, "quiet": True}

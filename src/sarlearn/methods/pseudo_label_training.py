@@ -51,8 +51,8 @@ class PseudoLabelTraining(NetworkMethod[GraphSettings]):
 
     def fit(self, trainer: Trainer) -> Outcome:
         settings = self.settings
-        # Threads would race for dropout's random numbers, and for the compiler.
-        if self.task.device.type != "cpu" or settings.network != "compact" or settings.dropout or settings.compiled:
+        # Threads would race for dropout's random numbers.
+        if self.task.device.type != "cpu" or settings.network != "compact" or settings.dropout:
             return trainer(self)
         with two_workers() as workers:
             self.halves = workers, (self.network, twin(self.network).train())

@@ -91,7 +91,6 @@ class NetworkMethod[SettingsT: Settings](Method[SettingsT], nn.Module):
             self.network.to(memory_format=torch.channels_last)
         # The weights that become the model.
         self.teacher = copy.deepcopy(network).requires_grad_(False) if settings.average_weights else None
-        self._training_pass = _compiled_pass() if settings.compiled else Network.features_and_logits
         self.augment = AUGMENTATIONS[settings.augmentation]
         self.stages = [stage for stage in self.plan() if stage.steps]
         self.steps = sum(stage.steps for stage in self.stages)
@@ -150,9 +149,8 @@ class NetworkMethod[SettingsT: Settings](Method[SettingsT], nn.Module):
 
     def run(self, images: Tensor, network: Network | None = None) -> tuple[Tensor, Tensor]:
         """Features and logits, in the precision of training."""
-        network = network or self.network
         with half_precision(images.device, self.settings.mixed_precision):
-            return self._training_pass(network, images) if network.training else network.features_and_logits(images)
+            return (network or self.network).features_and_logits(images)
 
     def look_at(self, images: Tensor) -> tuple[Tensor, Tensor]:
         """The features and probabilities that the model would give now."""
@@ -160,8 +158,3 @@ class NetworkMethod[SettingsT: Settings](Method[SettingsT], nn.Module):
         features, logits = in_batches(lambda batch: self.run(batch, self.result), images)
         self.network.train()
         return features, logits.softmax(1)
-
-
-def _compiled_pass() -> Callable[[Network, Tensor], tuple[Tensor, Tensor]]:
-    # Kernels that were chosen by timing them would round differently from run to run.
-    return torch.compile(Network.features_and_logits, dynamic=False, options={"deterministic": True})
