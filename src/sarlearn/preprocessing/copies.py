@@ -209,11 +209,11 @@ def _verify(first: _Speckle, second: _Speckle, pairs: NDArray[np.int64], limits:
         correlations = peaks / (fixed.flatten(1).norm(dim=1) * turned.flatten(1).norm(dim=1) + 1e-9)
         least = np.maximum(first.least_correlation(own, limits), second.least_correlation(other, limits))
         # Capped, since a few pixels can match exactly by chance.
-        alike = np.flatnonzero(correlations.numpy().clip(max=0.999) > least)
+        alike = torch.from_numpy(np.flatnonzero(correlations.numpy().clip(max=0.999) > least))
         if len(alike):
             # Other targets may have been pasted on one patch of clutter.
             in_the_middle = _middle_correlations(fixed[alike], spectra[alike], places[alike])
-            copies[batch.start + alike] = (in_the_middle > limits.middle_share * correlations[alike]).numpy()
+            copies[batch.start + alike.numpy()] = (in_the_middle > limits.middle_share * correlations[alike]).numpy()
     return copies
 
 
