@@ -68,6 +68,12 @@ def twin[Module: nn.Module](network: Module) -> Module:
     return copy.deepcopy(network, {id(weights): weights for weights in network.parameters()})
 
 
+def join_gradients(weights: Iterable[Tensor], first: Iterable[Tensor], second: Iterable[Tensor]) -> None:
+    """Give each weight the sum of its gradients from the two halves of a batch."""
+    for own, one, other in zip(weights, first, second, strict=True):
+        own.grad = torch.add(one, other, out=torch.empty_like(own))  # A fused step needs the weights' layout.
+
+
 def batch_size(device: torch.device, pixels: int, thread_safe: bool) -> int:
     """How many prepared chips, each of this many pixels, to work on at once."""
     return max(1, _PIXELS_IN_A_BATCH["threaded" if thread_safe and device.type == "cpu" else device.type] // pixels)

@@ -8,7 +8,7 @@ from sarlearn._runtime.batching import map_batches
 from sarlearn._runtime.kernels import dot_rows, places_of_largest
 
 _ROUNDS = 2
-_VECTORS_AT_ONCE, _CELLS_AT_ONCE = 8192, 256
+_VECTORS_AT_ONCE, _CELLS_AT_ONCE, _CELLS_RANKED_AT_ONCE = 8192, 256, 16
 
 
 def shortlists(queries: Tensor, items: Tensor, size: int, cell: int = 128) -> list[tuple[Tensor, Tensor | slice]]:
@@ -27,7 +27,8 @@ def shortlists(queries: Tensor, items: Tensor, size: int, cell: int = 128) -> li
     def nearest(some: Tensor) -> Tensor:
         blocks = (functional.normalize(part.float(), dim=2) for part in items.split(_VECTORS_AT_ONCE // items.shape[1]))
         similarities = torch.cat([dot_rows(block, some).amax(1).T for block in blocks], 1)
-        return torch.cat([places_of_largest(rows, size).sort().values for rows in similarities.split(16)])
+        places = (places_of_largest(rows, size) for rows in similarities.split(_CELLS_RANKED_AT_ONCE))
+        return torch.cat([part.sort().values for part in places])
 
     lists, cells = torch.cat(list(map_batches(nearest, centres.split(_CELLS_AT_ONCE), True))), _cells(queries, centres)
     groups = cells.argsort(stable=True).split(cells.bincount(minlength=len(centres)).tolist())

@@ -71,10 +71,10 @@ class KnnGraph:
 
     def allowing_for_class_sizes(self) -> KnnGraph:
         """The graph with the unevenness that its accepted chips show. A large class's labels have further to go."""
-        reached = self.absorption[:, :-1] > self.parameters.reject_below
-        chips, labels = reached.sum(0), self.one_hot[:, :-1].sum(0)
+        labels = self.one_hot[:, :-1].sum(0)
         if not labels.all():
             return self
+        chips = (self.absorption[:, :-1] > self.parameters.reject_below).sum(0)
         unevenness = float(np.average(chips / labels, weights=chips) * labels.sum() / chips.sum())
         return replace(self, unevenness=unevenness) if unevenness > _NEARLY_EVEN else self
 

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.optim import swa_utils
 
-from sarlearn._runtime.batching import sharing_threads, twin
+from sarlearn._runtime.batching import join_gradients, sharing_threads, twin
 from sarlearn._runtime.devices import half_precision, seeded
 from sarlearn.parameters import SceneParameters
 from sarlearn.scenes.crops import Cropper, Lesson, Material, Patch
@@ -108,8 +108,9 @@ class _Stepper:
 
         (first, some), (second, more) = workers.map(learn, self.halves)
         targets = (some + more).clamp(min=_FEWEST_TARGETS)
-        for weights, one, other in zip(self.weights, first, second, strict=True):
-            weights.grad = torch.add(one, other, out=torch.empty_like(weights)).div_(targets)
+        join_gradients(self.weights, first, second)
+        for weights in self.weights:
+            weights.grad /= targets
         nn.utils.clip_grad_norm_(self.weights, _LARGEST_GRADIENT, foreach=True)
         for optimiser, schedule in zip(self.optimisers, self.schedules, strict=True):
             optimiser.step()
