@@ -91,6 +91,18 @@ def test_a_class_with_few_templates_is_weighted_up_against_one_that_fills_the_po
     assert chance_of_the_rare_class() > 1.1 * chance_of_the_rare_class(rarity_power=0)
 
 
+def test_a_large_class_does_not_crowd_a_rare_one_out_of_the_nearest_templates(turntable, new_chips):
+    labels, pool = turntable.select([30, 90]), turntable.select(range(60))
+    model = sarlearn.train(labeled=labels, unlabeled=pool, network="none", representation="templates", quiet=True)
+    head, rare = model.module.members[0], prepare(new_chips.images[30:60], model.record.preparation)
+
+    def share_that_meets_its_template():
+        return (head.votes[head.match(rare)[1], :2].argmax(2) == 1).any(1).float().mean()
+
+    with_handicaps, head.index.handicaps = share_that_meets_its_template(), None
+    assert with_handicaps > share_that_meets_its_template() + 0.1
+
+
 def test_one_chance_match_does_not_carry_a_label_to_a_run_of_another_class():
     # The first run's own label is at its far end, and the other class's is right beside the chance match.
     graph = clusters([150, 60], [(0, 0), (181, 1)], alike=(140, 180))

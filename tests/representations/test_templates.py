@@ -45,10 +45,20 @@ def test_a_blank_chip_matches_the_first_templates(coded):
     assert matcher.index(templates, 32, thorough=True)(matcher.queries(0 * images[:1]))[1].tolist() == [list(range(32))]
 
 
-def test_an_index_of_several_blocks_finds_what_one_block_does(monkeypatch):
+@pytest.mark.parametrize("handicapped", [False, True])
+def test_an_index_of_several_blocks_finds_what_one_block_does(monkeypatch, handicapped):
     torch.manual_seed(0)
-    matcher = TemplateMatcher(TemplateParameters())
-    templates, queries = torch.randn(330, 14, 256).half(), torch.randn(5, 25, 256)
-    whole = matcher.index(templates, 32, thorough=True)(queries)
+    index = TemplateMatcher(TemplateParameters()).index(torch.randn(330, 14, 256).half(), 32, thorough=True)
+    index.handicaps, queries = torch.rand(330) if handicapped else None, torch.randn(5, 25, 256)
+    whole = index(queries)
     monkeypatch.setattr("sarlearn.representations.templates._COARSE_AT_ONCE", 150)
-    torch.testing.assert_close(matcher.index(templates, 32, thorough=True)(queries), whole)
+    torch.testing.assert_close(index(queries), whole)
+
+
+def test_handicaps_choose_the_nearest_and_leave_their_similarities(coded):
+    images, matcher, templates = coded
+    queries, index = matcher.queries(images[:8]), matcher.index(templates, 32)
+    index.handicaps = 2.0 * (torch.arange(len(templates)) < len(templates) - 32)
+    similarities, indices = index(queries)
+    assert indices.min() == len(templates) - 32
+    assert (correlate(queries, templates, 32).gather(1, indices) - similarities).abs().median() < 1e-3

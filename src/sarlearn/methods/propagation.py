@@ -90,6 +90,8 @@ class Propagation:
         head = NeighbourHead(record, representations, self.templates, network, self.parameters)
         for name, values in buffers.items():
             head.register_buffer(name, values)
+        # A class with few templates has no close match, so a large class would crowd it out of the nearest.
+        head.index.handicaps = self.parameters.head.hub_discount * head.hubness
         return head.to(self.task.device).eval()
 
     def evidence(self) -> dict[str, Tensor]:

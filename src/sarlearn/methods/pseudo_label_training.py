@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from sarlearn._runtime.batching import in_batches, twin, two_workers
+from sarlearn._runtime.batching import in_batches, join_gradients, twin, two_workers
 from sarlearn.methods.propagation import Propagation
 from sarlearn.networks import Network
 from sarlearn.settings import GraphSettings
@@ -19,7 +19,7 @@ from sarlearn.training.method import NetworkMethod, Stage, Trainer, one_stage
 
 
 class PseudoLabelTraining(NetworkMethod[GraphSettings]):
-    """Trains the network on the accepted chips. Each class is drawn equally often, whatever its share of the pool."""
+    """Trains the network on the pseudo-labels. Each class is drawn equally often, whatever its share of the pool."""
 
     halves: tuple[Executor, tuple[Network, Network]] | None = None
     """The workers and the networks that take half a batch each."""
@@ -41,7 +41,8 @@ class PseudoLabelTraining(NetworkMethod[GraphSettings]):
         )
         self.targets = torch.tensor(smoothed, dtype=torch.float32, device=self.task.device)
 
-        weights, classes = labels.accepted * labels.in_class**parameters.caution, labels.probabilities.argmax(1)
+        # Rejected chips count a little: a class with source chips alone would be told apart by its domain.
+        weights, classes = labels.in_class**parameters.caution, labels.probabilities.argmax(1)
         source, working = (
             np.bincount(classes, weights * part)[classes] for part in (propagation.in_source, ~propagation.in_source)
         )
@@ -91,8 +92,7 @@ class PseudoLabelTraining(NetworkMethod[GraphSettings]):
 
         images, targets = self._batch()
         (loss, first), (more, second) = workers.map(learn, networks, images.chunk(2), targets.chunk(2))
-        for own, one, other in zip(weights, first, second, strict=True):
-            own.grad = torch.add(one, other, out=torch.empty_like(own))  # The fused step needs the weights' layout.
+        join_gradients(weights, first, second)
         return {"classification": loss + more}
 
     def _batch(self) -> tuple[Tensor, Tensor]:

@@ -57,6 +57,7 @@ class Regression:
         representations = {name: each for name, each in self.representations.items() if needed & each.roles.keys()}
         record = HeadRecord.of("kernel", representations, share=share, classes=len(self.task.classes))
         record.blocks, record.novelty_blocks, record.level_block = used, self.novelty_blocks, level
+        record.tail_from = self.values.tail_from
 
         head = KernelHead(record, representations, self.values)
         head.metrics = torch.nn.ModuleList(self.metrics[name] for name in used)

@@ -34,6 +34,7 @@ class HeadRecord(BaseModel):
     blocks: list[str] = []
     novelty_blocks: list[str] = []
     level_block: str | None = None
+    tail_from: float | None = None
 
     @staticmethod
     def of(kind: Any, representations: Mapping[str, Representation], **fields: Any) -> HeadRecord:

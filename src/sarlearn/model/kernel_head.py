@@ -17,6 +17,19 @@ def feature_blocks(representations: Sequence[Representation], views: Views) -> d
     return {name: block for each in representations for name, block in each.blocks(views(each.scaling)).items()}
 
 
+def thin_tail(logits: Tensor, start: float) -> Tensor:
+    """[..., classes]: past the runner-up, and past `start` behind the best, logits fall twice as fast.
+
+    Least squares gives all unlikely classes about the same score, so many of them would add up to a false doubt.
+
+    >>> thin_tail(torch.tensor([[5.0, 4.0, 1.0], [5.0, 1.0, 0.0]]), start=2).tolist()
+    [[5.0, 4.0, -1.0], [5.0, 1.0, -1.0]]
+    """
+    leaders = logits.topk(min(2, logits.shape[-1])).values
+    knee = torch.minimum(leaders[..., :1] - start, leaders[..., -1:])
+    return logits - (knee - logits).relu()
+
+
 class KernelHead(Head):
     """Kernel ridge regression against a bank of training chips.
 
@@ -57,7 +70,9 @@ class KernelHead(Head):
 
         novelty = self.novelty_distances(blocks)
         trust = self._same_gain(blocks, novelty)[:, None]
-        known, classes = logits[..., : self.record.classes].softmax(2), self.record.classes
+        classes, tail_from = self.record.classes, self.record.tail_from
+        known = logits[..., :classes]
+        known = (known if tail_from is None else thin_tail(known, tail_from)).softmax(2)
         probabilities = trust * known[:, 0] + (1 - trust) * known[:, 1]
         unknown_score = self.isolation(novelty)
         if logits.shape[2] > classes:

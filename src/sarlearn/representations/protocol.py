@@ -82,15 +82,23 @@ class Index(nn.Module):
     """Exact nearest-neighbour search by the dot product."""
 
     templates: Tensor
+    handicaps: Tensor | None
+    """[templates]: taken off each one's similarities when the nearest are chosen, though not off those returned."""
 
     def __init__(self, templates: Tensor, count: int) -> None:
         super().__init__()
         self.count = min(count, len(templates))
         self.register_buffer("templates", templates)
+        self.register_buffer("handicaps", None)
 
     def forward(self, queries: Tensor) -> Matches:
-        similarities, indices = dot_rows(queries, self.templates).topk(self.count)
-        return similarities, indices
+        similarities = dot_rows(queries, self.templates)
+        indices = self.handicapped(similarities, slice(None)).topk(self.count).indices
+        return similarities.gather(1, indices), indices
+
+    def handicapped(self, similarities: Tensor, which: Tensor | slice) -> Tensor:
+        """[queries, k] with the templates `which`, less their handicaps."""
+        return similarities if self.handicaps is None else similarities - self.handicaps[which]
 
 
 def without_self(similarities: Tensor, indices: Tensor, own: Tensor) -> Matches:

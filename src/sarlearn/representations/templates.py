@@ -160,25 +160,26 @@ class PoseIndex(Index):
         poses = in_parts(_CHIPS_AT_ONCE, self._likely_poses, codes)
         candidates = poses[..., 0] // self.coarse.shape[1]
         similarities = in_parts(_QUERIES_AT_ONCE, self._match, queries, poses).sub_(_TIE_BREAK * candidates)
-        similarities, order = similarities.topk(self.count)
-        return similarities, candidates.gather(1, order)
+        order = self.handicapped(similarities, candidates).topk(self.count).indices
+        return similarities.gather(1, order), candidates.gather(1, order)
 
     def _likely_poses(self, codes: Tensor) -> Tensor:
         """[queries, code] -> [queries, candidates, turns], as indices among all turns of all templates."""
         places, correlations = [], []
         for start in range(0, len(self.coarse), _COARSE_AT_ONCE):
-            kept, by_turn = self._best(dot_rows(self.coarse[start : start + _COARSE_AT_ONCE], codes))
+            block = slice(start, start + _COARSE_AT_ONCE)
+            kept, by_turn = self._best(dot_rows(self.coarse[block], codes), block)
             places.append(start + kept)
             correlations.append(by_turn)
         if len(places) > 1:
-            kept, by_turn = self._best(torch.cat(correlations, 1).permute(1, 2, 0))
+            kept, by_turn = self._best(torch.cat(correlations, 1).permute(1, 2, 0), torch.cat(places, 1))
             kept = torch.cat(places, 1).gather(1, kept)
         return kept[..., None] * self.coarse.shape[1] + by_turn.topk(self.values.candidate_turns, sorted=False).indices
 
-    def _best(self, rough: Tensor) -> tuple[Tensor, Tensor]:
+    def _best(self, rough: Tensor, which: Tensor | slice) -> tuple[Tensor, Tensor]:
         """[templates, turns, queries] -> each query's best templates, and their rows as [queries, kept, turns]."""
         best = rough.amax(1).T.contiguous().sub_(_TIE_BREAK * torch.arange(len(rough), device=rough.device))
-        kept = places_of_largest(best, min(self.candidates, len(rough)))
+        kept = places_of_largest(self.handicapped(best, which), min(self.candidates, len(rough)))
         return kept, rough.permute(2, 0, 1).gather(1, kept[..., None].expand(-1, -1, rough.shape[1]))
 
     def _match(self, queries: Tensor, poses: Tensor) -> Tensor:
