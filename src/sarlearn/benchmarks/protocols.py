@@ -155,6 +155,8 @@ _ROBUSTNESS_TASKS = {
     **{case: ProtocolTask(partial(tasks.messy, case=case)) for case in CASES},
     "later-ships": ProtocolTask(partial(tasks.other_collection, folder="ships"), usual=False),
     "later-land": ProtocolTask(partial(tasks.other_collection, folder="land/test"), usual=False),
+    "ships-then-land": ProtocolTask(partial(tasks.ships_then_others, folder="land/test"), usual=False),
+    "ships-then-vehicles": ProtocolTask(partial(tasks.ships_then_others, folder="mstar/15_DEG"), usual=False),
     "source-alone": ProtocolTask(tasks.source_alone),
     **{f"{n}-labels": ProtocolTask(partial(tasks.messy, case="clean", labels=n), usual=False) for n in (1, 3, 10, 30)},
 }

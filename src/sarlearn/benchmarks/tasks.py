@@ -147,3 +147,12 @@ def other_collection(data: Datasets, seed: int, folder: str) -> Split:
     split, others = messy(data, seed, "clean"), data.any_chips(folder)
     known = split.test.select(at for at, label in enumerate(split.test.labels) if label in OPEN_SET_CLASSES)
     return replace(split, test=Chips.join([known, others.with_labels([UNKNOWN] * len(others))]))
+
+
+def ships_then_others(data: Datasets, seed: int, folder: str) -> Split:
+    """Five labels for each class of ship, and half the ships as the pool. The rest and this folder are the test."""
+    ships, others, sampler = data.any_chips("ships"), data.any_chips(folder), Sampler(seed)
+    labeled = sampler.take_each(ships, ships.classes, 5, "labels")
+    pool = sampler.take(ships, ships.classes, len(ships) // 2, "the pool")
+    test = Chips.join([sampler.take(ships, ships.classes, None), others.with_labels([UNKNOWN] * len(others))])
+    return Split(test, labeled=labeled, unlabeled=pool)
