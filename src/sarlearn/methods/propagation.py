@@ -25,6 +25,8 @@ from sarlearn.training.task import Task, balanced_choice
 
 _CLUTTER_STEPS = 8
 """How far into the graph it spreads that a chip among clutter is clutter."""
+_TIE_BREAK = 1e-7
+"""Source templates have equal hubness, and a blank chip must get the same ones on every device."""
 
 
 class Propagation:
@@ -91,7 +93,8 @@ class Propagation:
         for name, values in buffers.items():
             head.register_buffer(name, values)
         # A class with few templates has no close match, so a large class would crowd it out of the nearest.
-        head.index.handicaps = self.parameters.head.hub_discount * head.hubness
+        order = torch.arange(len(self.templates), device=self.task.device)
+        head.index.handicaps = self.parameters.head.hub_discount * head.hubness + _TIE_BREAK * order
         return head.to(self.task.device).eval()
 
     def evidence(self) -> dict[str, Tensor]:
