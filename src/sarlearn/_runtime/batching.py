@@ -68,10 +68,13 @@ def twin[Module: nn.Module](network: Module) -> Module:
     return copy.deepcopy(network, {id(weights): weights for weights in network.parameters()})
 
 
-def join_gradients(weights: Iterable[Tensor], first: Iterable[Tensor], second: Iterable[Tensor]) -> None:
-    """Give each weight the sum of its gradients from the two halves of a batch."""
+def join_gradients(weights: Iterable[Tensor], first: Iterable[Tensor], second: Iterable[Tensor]) -> list[Tensor]:
+    """Give each weight the sum of its gradients from the two halves of a batch. Returns those sums."""
+    sums = []
     for own, one, other in zip(weights, first, second, strict=True):
         own.grad = torch.add(one, other, out=torch.empty_like(own))  # A fused step needs the weights' layout.
+        sums.append(own.grad)
+    return sums
 
 
 def batch_size(device: torch.device, pixels: int, thread_safe: bool) -> int:

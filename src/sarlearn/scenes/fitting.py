@@ -108,9 +108,8 @@ class _Stepper:
 
         (first, some), (second, more) = workers.map(learn, self.halves)
         targets = (some + more).clamp(min=_FEWEST_TARGETS)
-        join_gradients(self.weights, first, second)
-        for weights in self.weights:
-            weights.grad /= targets
+        for gradient in join_gradients(self.weights, first, second):
+            gradient.div_(targets)
         nn.utils.clip_grad_norm_(self.weights, _LARGEST_GRADIENT, foreach=True)
         for optimiser, schedule in zip(self.optimisers, self.schedules, strict=True):
             optimiser.step()
