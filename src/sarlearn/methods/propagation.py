@@ -25,8 +25,8 @@ from sarlearn.training.task import Task, balanced_choice
 
 _CLUTTER_STEPS = 8
 """How far into the graph it spreads that a chip among clutter is clutter."""
-_TIE_BREAK = 1e-7
-"""Source templates have equal hubness, and a blank chip must get the same ones on every device."""
+_TIE_BREAK = 3e-8
+"""A class's templates have equal handicaps, and a blank chip must get the same ones on every device."""
 
 
 class Propagation:
@@ -92,10 +92,15 @@ class Propagation:
         head = NeighbourHead(record, representations, self.templates, network, self.parameters)
         for name, values in buffers.items():
             head.register_buffer(name, values)
-        # A class with few templates has no close match, so a large class would crowd it out of the nearest.
-        order = torch.arange(len(self.templates), device=self.task.device)
-        head.index.handicaps = self.parameters.head.hub_discount * head.hubness + _TIE_BREAK * order
+        head.index.handicaps = self._tensor(self._handicaps())
         return head.to(self.task.device).eval()
+
+    def _handicaps(self) -> Array:
+        """By the size of each template's class, or a large class would crowd a rare one out of a chip's nearest."""
+        classes, known = self.labels.probabilities.argmax(1)[self.bank], ~self.out_of_class[self.bank]
+        sizes = np.bincount(classes, known).clip(1)
+        shares = np.where(known, sizes[classes] / sizes.max(), 1)
+        return np.asarray(np.log(shares) / self.parameters.head.sharpness + _TIE_BREAK * np.arange(len(classes)))
 
     def evidence(self) -> dict[str, Tensor]:
         return graph_tensors(self.graph) | {
