@@ -10,7 +10,10 @@ from sarlearn._runtime.kernels import dot_rows
 from sarlearn.preprocessing.preparation import Scaling
 
 type Matches = tuple[Tensor, Tensor]
-"""[queries, k] each: the similarities of each query's nearest templates, best first, and their indices."""
+"""[queries, k] each: the similarities of each query's nearest templates, and their indices.
+
+The best come first, once any handicaps are taken off.
+"""
 
 
 class Block(NamedTuple):

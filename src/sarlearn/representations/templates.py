@@ -172,8 +172,9 @@ class PoseIndex(Index):
             places.append(start + kept)
             correlations.append(by_turn)
         if len(places) > 1:
-            kept, by_turn = self._best(torch.cat(correlations, 1).permute(1, 2, 0), torch.cat(places, 1))
-            kept = torch.cat(places, 1).gather(1, kept)
+            finalists = torch.cat(places, 1)
+            kept, by_turn = self._best(torch.cat(correlations, 1).permute(1, 2, 0), finalists)
+            kept = finalists.gather(1, kept)
         return kept[..., None] * self.coarse.shape[1] + by_turn.topk(self.values.candidate_turns, sorted=False).indices
 
     def _best(self, rough: Tensor, which: Tensor | slice) -> tuple[Tensor, Tensor]:
