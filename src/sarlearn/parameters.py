@@ -88,18 +88,19 @@ class ClutterParameters(_Frozen):
 class TemplateParameters(_Frozen):
     """The pose-tolerant matcher. Lengths are in samples of the 64 x 64 clutter-suppressed chip."""
 
-    largest_turn: int = _of(24, "Degrees each way that a template is turned.")
-    turn_step: int = _of(8, "Degrees between turns.")
+    largest_turn: int = _of(40, "Degrees each way that a template's bright returns are turned.")
+    turn_step: int = _of(10, "Degrees between turns.")
     shift: int = _of(2, "Samples each way that a query is shifted.")
     shifts: int = _of(17, "How many of those shifts are tried, from the smallest.")
     shadow_window: tuple[int, int, int, int] = _of((8, 8, 24, 2), "Top, left, samples and stride of the shadow's part.")
     detail_window: tuple[int, int, int, int] = _of((15, 12, 40, 1), "The same, of the bright returns' part.")
     lengths: tuple[int, int] = _of((32, 224), "Principal components kept of each part.")
     whitening: tuple[float, float] = _of((0.5, 0.25), "Power of its strength by which each component is divided.")
-    shadow_weight: float = _of(0.15, "The shadow's share of a correlation.")
+    shadow_weight: float = _of(0.2, "The shadow's share of a correlation.")
+    loose_shadow: float = _of(0.4, "What is left of that share for a chip that matches poorly.")
     contrast_blur: float = _of(1.5, "Deviation of the window in which local contrast is normalised.")
     contrast_share: float = _of(0.8, "Share of the local mean that is subtracted.")
-    contrast_floor: float = _of(0.06, "Local contrast under this is not amplified.")
+    contrast_floor: float = _of(0.12, "Local contrast under this is not amplified.")
     basis_chips: int = _of(1000, "Randomly posed chips from which the components are taken.")
     faint_share: float = _of(0.75, "A chip with under this share of a bright one's brightness is rarely among them.")
     coarse_length: int = _of(96, "Components by which candidates are picked.")

@@ -1,5 +1,6 @@
 """The graph does its work before the network is trained, so these runs take only a few steps."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -11,8 +12,9 @@ from scipy import ndimage
 import sarlearn
 from sarlearn import Chips, SarlearnError, evaluate, simulate_chips
 from sarlearn.graph.knn import KnnGraph
-from sarlearn.graph.pseudo_labels import lean_towards
+from sarlearn.graph.pseudo_labels import PseudoLabels, lean_towards
 from sarlearn.graph.source_votes import source_scores
+from sarlearn.methods.open_set import find_outvoted
 from sarlearn.parameters import GraphParameters
 from sarlearn.preprocessing.preparation import prepare
 
@@ -163,7 +165,7 @@ def test_stated_shares_move_the_least_sure_chips():
 def test_the_pool_helps_and_its_strangers_are_set_aside(model, two_labels, new_chips):
     result = evaluate(model, new_chips)
     assert result.accuracy > 0.97
-    assert result.accuracy > evaluate(sarlearn.train(labeled=two_labels, **QUICK), new_chips).accuracy
+    assert result.unknown_rejected > evaluate(sarlearn.train(labeled=two_labels, **QUICK), new_chips).unknown_rejected
     assert result.unknown_auroc > 0.95
     strangers = ["vehicle-4" in path for path in model.evidence.set_aside()]
     assert sum(strangers) > 50
@@ -225,6 +227,25 @@ def test_a_source_at_another_scale_and_large_targets_are_fitted(source, pool):
     assert fitted.record.preparation.chip_size > 90
     assert any("scaled by" in note for note in fitted.record.notes)
     assert evaluate(fitted, large).accuracy > 0.95
+
+
+@pytest.mark.parametrize(("ratio", "spacing"), [(0.7, None), (1, None), (1.35, None), (0.7, (0.2, 0.2))])
+def test_a_source_is_stretched_to_a_pool_of_another_length_in_range(source, pool, ratio, spacing):
+    metadata = [sarlearn.Metadata(spacing=spacing)]
+    steep = Chips([ndimage.zoom(image, (ratio, 1), order=1) for image in pool.images], metadata=metadata * len(pool))
+    stated = Chips(source.images, source.labels, metadata=metadata * len(source))
+    notes = " ".join(sarlearn.train(stated, unlabeled=steep, **QUICK | {"network": "none"}).record.notes)
+    found = [float(text) for text in re.findall(r"stretched by ([\d.]+) in range", notes)]
+    assert found == ([] if ratio == 1 else [pytest.approx(ratio, rel=0.1)])
+
+
+@pytest.mark.parametrize(("examples", "rejected", "counted"), [(5, 6, 2), (5, 20, 20), (20, 6, 6)])
+def test_a_few_chips_that_a_sparse_source_misses_are_not_out_of_class(examples, rejected, counted):
+    graph = replace(clusters([50, 50]), source_labels=np.repeat([0, 1], examples))
+    in_class = np.ones(2 * examples + 100)
+    in_class[-rejected:], in_class[-2:] = 0.4, 0.1
+    labels = PseudoLabels.from_scores(in_class[:, None] * [1, 0], graph.parameters)
+    assert find_outvoted(graph, labels).sum() == counted
 
 
 @pytest.mark.parametrize(("source_zoom", "pool_zoom"), [(0.5, 0.5), (1, 0.45)])

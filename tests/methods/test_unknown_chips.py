@@ -63,7 +63,10 @@ def test_one_label_per_class_is_enough_to_flag_a_class_that_is_only_in_a_dense_p
     assert result.unknown_rejected > 0.8
 
 
-def test_chips_that_are_shrunk_in_range_keep_their_class(model, later):
+@pytest.mark.parametrize("source_alone", [False, True])
+def test_chips_that_are_shrunk_in_range_keep_their_class(model, collection, later, source_alone):
+    if source_alone:
+        model = sarlearn.train(of_known_classes(collection), **QUICK)
     chips = of_known_classes(later)
     shrunk = Chips([ndimage.zoom(image, (0.72, 1), order=1) for image in chips.images], chips.labels)
     assert evaluate(model, shrunk).accuracy > 0.95

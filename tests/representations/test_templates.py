@@ -22,13 +22,28 @@ def coded():
     return images, matcher, matcher.templates(images)
 
 
-def test_a_turned_shifted_and_mirrored_chip_still_matches_itself(coded):
+@pytest.mark.parametrize("degrees", [10, 38])
+def test_a_shifted_and_mirrored_chip_whose_target_turns_above_its_shadow_still_matches_itself(coded, degrees):
     images, matcher, templates = coded
     ones = torch.ones(len(images))
-    moved = move(images, math.radians(16) * ones, torch.full((len(images), 2), 1 / 64), -ones, "zeros")
+    shifts = torch.full((len(images), 2), 1 / 64)
+    bright = move(images.relu(), math.radians(degrees) * ones, shifts, -ones, "zeros")
+    shadow = move(images.clamp(max=0), 0 * ones, shifts, -ones, "zeros")
+    moved = bright + shadow * (1 - 10 * bright).relu()
     scores, indices = matcher.index(templates, 32, thorough=True)(matcher.queries(moved))
-    assert (indices[:, 0] == torch.arange(len(images))).all()
-    assert scores[:, 0].min() > 0.85
+    assert (indices[:, 0] == torch.arange(len(images))).float().mean() > 0.9  # The class has that pose too.
+    assert scores[:, 0].min() > 0.8
+
+
+def test_a_loosened_match_loses_less_with_its_shadow_and_keeps_its_scale(coded):
+    images, matcher, templates = coded
+
+    def own_match(queries):
+        return correlate(queries, templates, 32).diagonal()
+
+    whole, shadowless = matcher.queries(images), matcher.queries(images.relu())
+    torch.testing.assert_close(own_match(matcher.loosened(whole)), own_match(whole), atol=2e-3, rtol=0)
+    assert (own_match(matcher.loosened(shadowless)) > own_match(shadowless) + 0.1).all()
 
 
 def test_the_quick_search_finds_the_nearest_of_the_full_one(coded):

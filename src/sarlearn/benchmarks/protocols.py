@@ -109,6 +109,13 @@ _SIMULATED_TASKS = {
     "half-size": ProtocolTask(tasks.half_size_measured, usual=False),
 }
 
+_DEPRESSION_TASKS = {
+    "17-to-30": ProtocolTask(tasks.depression),
+    "17-to-30-no-pool": ProtocolTask(partial(tasks.depression, pool=False), usual=False),
+    "17-to-shortened": ProtocolTask(partial(tasks.depression, shortened=True), usual=False),
+    "17-to-shortened-no-pool": ProtocolTask(partial(tasks.depression, pool=False, shortened=True), usual=False),
+}
+
 _OPEN_SET_TASKS = {
     **{f"share-{share}": ProtocolTask(partial(tasks.open_set, share=share)) for share in published.SHARES},
     "swapped-0.9": ProtocolTask(partial(tasks.open_set, share=0.9, other_background=True), usual=False),
@@ -216,7 +223,7 @@ PROTOCOLS = {
     ),
     "mstar-depression": Protocol(
         "MSTAR, four classes from 17 degrees of depression to 30",
-        {"17-to-30": ProtocolTask(tasks.depression)},
+        _DEPRESSION_TASKS,
         _ADAPTATION_VARIANTS,
         seeds=5,
     ),

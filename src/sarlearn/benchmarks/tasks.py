@@ -1,10 +1,12 @@
 """The tasks that protocols are made of. Each turns the data and a seed into a split."""
 
+import math
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
+from scipy import ndimage
 
 from sarlearn.benchmarks.datasets import Datasets
 from sarlearn.benchmarks.robustness import CASES
@@ -89,9 +91,13 @@ def scattered_measured(data: Datasets, seed: int, count: int = 100) -> Split:
     return Split(sampler.take(measured, measured.classes, None), source=data.simulated("center"), unlabeled=pool)
 
 
-def depression(data: Datasets, seed: int) -> Split:
+def depression(data: Datasets, seed: int, pool: bool = True, shortened: bool = False) -> Split:
+    """Shortened chips have the length in range that 45 degrees would give, but not its shadows or scatterers."""
     steep = data.mstar_depression(30)
-    return Split(steep, source=data.mstar_depression(17), unlabeled=steep)
+    if shortened:
+        ratio = math.cos(math.radians(45)) / math.cos(math.radians(30))
+        steep = steep.with_images([ndimage.zoom(image, (ratio, 1), order=1) for image in steep.images])
+    return Split(steep, source=data.mstar_depression(17), unlabeled=steep if pool else Chips([]))
 
 
 def open_set(data: Datasets, seed: int, share: float, other_background: bool = False) -> Split:

@@ -50,6 +50,17 @@ def find_out_of_class(
     return np.asarray(out_of_class)
 
 
+def find_outvoted(graph: KnnGraph, labels: PseudoLabels) -> NDArray[np.bool_]:
+    """The same, where a source of every class votes on every chip. A sparse one misses some runs of poses.
+
+    So all rejected chips count only if there are as many as a clean pool may leave. The fewer, the lower the bar.
+    """
+    values, sources = graph.parameters, len(graph.source_labels)
+    examples_per_class = (sources + graph.labelled.sum()) / labels.probabilities.shape[1]
+    excess = (~labels.accepted[sources:]).mean() * examples_per_class / values.unreached_share
+    return np.asarray(~labels.accepted & (labels.in_class <= max(excess * values.reject_below, values.least_lift)))
+
+
 def _is_unreached(graph: KnnGraph, tested: NDArray[np.bool_], accepted: NDArray[np.bool_]) -> NDArray[np.bool_]:
     """Which of the tested nodes have little lift. More count if more are rejected than a clean pool would leave."""
     scores, values = graph.class_scores()[tested], graph.parameters
@@ -116,15 +127,15 @@ class OpenSetCalibration:
         rows = self._sample(self.stand_ins, _SCORED_CHIPS)
         scores, missed, weights = self._held_out(rows, uncovered)
         self.error = max(float(np.average(missed, weights=weights)), 1 / (len(rows) + 1))  # A few cannot show less.
-        if not self.has_working_domain:
-            # Another domain's chips will match less well, so the source tells only where their scores start.
-            scores, weights, self.error = np.median(scores, keepdims=True), np.ones(1), 1.0
-        ceiling = float(scores.max()) + self.values.clutter_margin
+        ceiling = float(scores.max() if self.has_working_domain else np.median(scores)) + self.values.clutter_margin
         if head.sees_targets:
             speckle = head.vote(*head.match(_speckle_like(self.images, self.parameters)))[1]
             ceiling = float(speckle.median()) - self.values.clutter_margin
         self.quantiles = conformal_quantiles(scores, weights, ceiling)
         head.retry_from = head.retry_from.new_tensor(np.quantile(self.quantiles, self.values.retry_quantile))
+        if not self.has_working_domain:
+            # Another domain's chips will match less well, so the source tells only where their scores start.
+            self.quantiles, self.error = conformal_quantiles(np.median(scores, keepdims=True), np.ones(1), ceiling), 1.0
         return self
 
     def _held_out(self, rows: Indices, uncovered: float) -> tuple[Array, Array, Array]:

@@ -15,7 +15,7 @@ from sarlearn.graph.edges import Array
 from sarlearn.graph.pseudo_labels import PseudoLabels, lean_towards, rarity
 from sarlearn.graph.source_votes import source_disagreement
 from sarlearn.methods.neighbourhood import Neighbourhood
-from sarlearn.methods.open_set import OpenSetCalibration, find_clutter, find_out_of_class
+from sarlearn.methods.open_set import OpenSetCalibration, find_clutter, find_out_of_class, find_outvoted
 from sarlearn.model.evidence import graph_tensors
 from sarlearn.model.heads import HeadRecord, NeighbourHead
 from sarlearn.networks import Network
@@ -88,7 +88,8 @@ class Propagation:
 
     def _head(self, network: Network | None, share: float, buffers: Mapping[str, Tensor]) -> NeighbourHead:
         representations = {self.name: self.representation}
-        record = HeadRecord.of("neighbours", representations, share=share, has_network=network is not None)
+        has_network = network is not None
+        record = HeadRecord.of("neighbours", representations, share=share, has_network=has_network, loosens=True)
         head = NeighbourHead(record, representations, self.templates, network, self.parameters)
         for name, values in buffers.items():
             head.register_buffer(name, values)
@@ -126,9 +127,9 @@ class Propagation:
         self.labels = PseudoLabels.from_scores(scores, self.parameters.graph)
 
     def _find_out_of_class(self) -> np.ndarray:
-        if len(np.unique(self.graph.source_labels)) == len(self.task.classes):
-            return ~self.labels.accepted  # The source's votes reach every chip.
         clutter = find_clutter(self.labels, self.images, self.representation, self.parameters)
+        if len(np.unique(self.graph.source_labels)) == len(self.task.classes):
+            return clutter | find_outvoted(self.graph, self.labels)
         if clutter.any():  # It is cut out, with any that was accepted: its weak edges would drain the targets' walks.
             nodes = clutter[self.sources :]
             for _ in range(_CLUTTER_STEPS):

@@ -35,6 +35,8 @@ class HeadRecord(BaseModel):
     novelty_blocks: list[str] = []
     level_block: str | None = None
     tail_from: float | None = None
+    loosens: bool = False
+    """Whether chips that match poorly are matched again with loosened queries."""
 
     @staticmethod
     def of(kind: Any, representations: Mapping[str, Representation], **fields: Any) -> HeadRecord:
@@ -125,23 +127,25 @@ class NeighbourHead(Head):
         images = views(self.scalings[0])
         logits, unknown_score = self.vote(*self.match(images))
         unknown_score = unknown_score + self.misfit(images)
-        logits = self._over_stretches(logits, lambda chips: self.vote(*self.match(chips))[0], images, unknown_score)
+        logits = self._retried(logits, lambda queries: self.vote(*self.index(queries))[0], images, unknown_score)
         return self.smoothed(((logits + self.network_logits(views)) / self.temperature).softmax(1)), unknown_score
 
-    def _over_stretches(
+    def _retried(
         self, plain: Tensor, compute: Callable[[Tensor], Tensor], images: Tensor, unknown_scores: Tensor
     ) -> Tensor:
-        """Log-weights [chips, ...]. Those of chips that match poorly are summed with those of stretched copies.
+        """Log-weights [chips, ...]. Chips that match poorly get the sum of looser matches, which `compute` makes.
 
         Another depression angle stretches a target in range.
         """
-        poor, ratios = unknown_scores > self.retry_from, self.values.retry_stretches
+        poor, ratios = unknown_scores > self.retry_from, (1.0, *self.values.retry_stretches)
         if not self.sees_targets or (runs_on_cpu(poor) and not poor.any()):
             return plain
-        rows = rows_where(poor)
+        rows, representation = rows_where(poor), self.members[0]
         copies = torch.stack([stretch(images[rows], ratio) for ratio in ratios], 1)
-        others = torch.unflatten(compute(copies.flatten(0, 1)), 0, (-1, len(ratios)))
-        summed = plain.index_put((rows,), torch.cat([plain[rows][:, None], others], 1).logsumexp(1))
+        queries = representation.queries(copies.flatten(0, 1))
+        if self.record.loosens:
+            queries = representation.loosened(queries)
+        summed = plain.index_put((rows,), torch.unflatten(compute(queries), 0, (-1, len(ratios))).logsumexp(1))
         return torch.where(poor.view(-1, *[1] * (plain.dim() - 1)), summed, plain)
 
     def network_logits(self, views: Views) -> Tensor:
@@ -165,14 +169,13 @@ class NeighbourHead(Head):
 
     def support(self, views: Views) -> Tensor:
         images = views(self.scalings[0])
-        return self._over_stretches(self._support(images), self._support, images, self.forward(views)[1])
+        plain = self._support(self.members[0].queries(images))
+        return self._retried(plain, self._support, images, self.forward(views)[1])
 
-    def _support(self, images: Tensor) -> Tensor:
-        representation = self.members[0]
-        queries = representation.queries(images)
+    def _support(self, queries: Tensor) -> Tensor:
         matched, indices = self.index.forward(queries)
         # Only the matched templates vote. The others follow, for a class that has none among them.
-        similarities = (representation.similarities(queries, self.index.templates) - 2).scatter(1, indices, matched)
+        similarities = (self.members[0].similarities(queries, self.index.templates) - 2).scatter(1, indices, matched)
         return self.values.sharpness * (similarities - self.values.hub_discount * self.hubness)[..., None] + self.votes
 
     def match(self, images: Tensor) -> Matches:

@@ -15,7 +15,7 @@ from sarlearn._runtime.kernels import runs_on_cpu
 from sarlearn.data.chips import Image
 from sarlearn.parameters import ClutterParameters
 from sarlearn.preprocessing.clutter import SIDE, Look, Targets, find_targets, isolate_targets, suppress_clutter
-from sarlearn.preprocessing.transforms import centre_window, middle_of, min_max, padded_middle, shrink
+from sarlearn.preprocessing.transforms import centre_window, middle_of, min_max, padded_middle, shrink, stretch
 from sarlearn.settings import LARGEST_CHIP_SIZE, SMALLEST_CHIP_SIZE, USUAL_CHIP_SIZE, Settings, Shadow
 
 Scaling = Literal["min-max", "rank", "whole"]
@@ -50,6 +50,8 @@ class Preparation(BaseModel):
     """The bands, once real and imaginary parts are joined."""
     visible: tuple[int, int] | None = None
     """In runs of format 1 only: the most rows and columns used of any chip."""
+    range_stretch: float = Field(default=1.0, exclude=True)
+    """The ratio by which `rank` lengthens a source's targets in range. No run keeps a source's."""
     clutter: ClutterParameters = Field(default=ClutterParameters(), exclude=True)
     """A run stores these among its settings."""
 
@@ -94,7 +96,8 @@ class Preparation(BaseModel):
     def apply(self, chips: Tensor) -> Tensor:
         """[chips, channels, height, width] -> [chips, channels, side, side]."""
         if self.scaling == "rank":
-            return suppress_clutter(self.targets(chips), self.scale, self.look, self.clutter)
+            targets = suppress_clutter(self.targets(chips), self.scale, self.look, self.clutter)
+            return targets if self.range_stretch == 1 else stretch(targets, self.range_stretch)
         windows, valid = self._windows(chips)
         windows = windows.float()
         if self.scaling == "whole":

@@ -68,6 +68,10 @@ class Representation(nn.Module):
         """The form in which a chip is stored, to be found."""
         return self.queries(chips)
 
+    def loosened(self, queries: Tensor) -> Tensor:
+        """The queries of chips that may be of another domain, with less weight on what differs between domains."""
+        return queries
+
     def similarities(self, queries: Tensor, templates: Tensor) -> Tensor:
         """[queries, templates], from -1 to 1, between chips that may be of different domains."""
         return dot_rows(queries, templates)

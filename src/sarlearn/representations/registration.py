@@ -1,4 +1,4 @@
-"""The scale and the turn at which one collection's targets best match another's."""
+"""The scale, the stretch and the turn at which one collection's targets best match another's."""
 
 from collections.abc import Sequence
 from functools import cache
@@ -12,22 +12,37 @@ from sarlearn.preprocessing.preparation import QUARTER_TURNS, Preparation, prepa
 from sarlearn.representations.templates import TemplateMatcher, correlate
 from sarlearn.settings import Shadow
 
+_MOST_STRETCH = 2.0
+"""That between a grazing look and 60 degrees of depression."""
 
-def match_chip_size(chips: Chips, own: Preparation, others: Chips, theirs: Preparation, parameters: Parameters) -> int:
-    """The chip size at which these chips best match the others, if that is clearly better than their own."""
+
+def match_scale(
+    chips: Chips, own: Preparation, others: Chips, theirs: Preparation, parameters: Parameters
+) -> tuple[int, float]:
+    """The chip size and the stretch in range at which these chips best match the others. Each must clearly help."""
     if len(others) < 2:
-        return own.chip_size
+        return own.chip_size, 1.0
     sample, step = chips.in_content_order().images[:48], parameters.geometry.zoom_step
     reference, matcher = _reference(others, theirs, parameters)
     queries = matcher.queries(reference)
 
     @cache
-    def fit(size: int) -> float:
-        similarity = matcher.similarities(queries, matcher.templates(prepare(sample, own.sized(size))))
+    def fit(size: int, stretch: float = 1.0) -> float:
+        templates = matcher.templates(prepare(sample, own.but(chip_size=size, range_stretch=stretch)))
+        similarity = matcher.similarities(queries, templates)
         return (similarity.amax(0).mean() - similarity.mean()).item()
 
     def best_near(size: int, powers: Sequence[float]) -> int:
         return max((own.sized(size * step**power).chip_size for power in powers), key=fit)
+
+    def climb(size: int, stretch: float) -> tuple[int, float]:
+        """Change the length in range alone, or the width alone, for as long as that helps."""
+        moves = [(size, stretch)]
+        for ratio in (step**0.5, step**-0.5):
+            if 1 / _MOST_STRETCH < (changed := round(stretch * ratio, 3)) < _MOST_STRETCH:
+                moves += [(size, changed), (own.sized(size * ratio).chip_size, changed)]
+        better = max(moves, key=lambda move: fit(*move))
+        return better if better == moves[0] else climb(*better)
 
     best = best_near(own.chip_size, range(-5, 6))
     if not step**-4.5 < best / own.chip_size < step**4.5:  # At the end of the range, so a better one may lie beyond.
@@ -35,7 +50,10 @@ def match_chip_size(chips: Chips, own: Preparation, others: Chips, theirs: Prepa
     best = best_near(best, [0, -1 / 3, 1 / 3])
     # Among few chips, some size fits better by luck.
     needed = max(parameters.geometry.zoom_gain, 1 + 1 / min(len(sample), len(reference)))
-    return best if fit(best) > needed * fit(own.chip_size) else own.chip_size
+    # Another depression angle changes a target's length in range, and not its width.
+    if fit(*(stretched := climb(best, 1.0))) > needed * fit(best):
+        return stretched
+    return (best if fit(best) > needed * fit(own.chip_size) else own.chip_size), 1.0
 
 
 def match_shadow(

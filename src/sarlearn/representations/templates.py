@@ -66,9 +66,11 @@ class TemplateMatcher(Representation):
         """[chips, turns, code], in half precision."""
         degrees = range(-self.values.largest_turn, self.values.largest_turn + 1, self.values.turn_step)
         angles, mirrors = chips.new_tensor([(math.radians(turn), side) for turn in degrees for side in (1, -1)]).T
-        grid = moved_grid(SIDE, angles, chips.new_zeros(len(angles), 2), mirrors)
-        # Only the compared samples are turned. A grid's x and y are cut as both layers of a chip are.
-        x, y = (self._parts(axis[:, None].expand(-1, 2, -1, -1)) for axis in grid.unbind(-1))
+        # A shadow falls away from the radar, whichever way its target faces.
+        unshifted = chips.new_zeros(len(angles), 2)
+        grids = [moved_grid(SIDE, turns, unshifted, mirrors) for turns in (torch.zeros_like(angles), angles)]
+        # Only the compared samples are turned. The grids' x and y are cut as the layers of a chip are.
+        x, y = map(self._parts, torch.stack(grids, 1).unbind(-1))
         places = [torch.stack(pair, -1).transpose(0, 1) for pair in zip(x, y, strict=True)]
 
         def code(part: Tensor) -> Tensor:
@@ -77,6 +79,12 @@ class TemplateMatcher(Representation):
             return self._codes(*(sample_at(layer[None], at, "zeros")[0] for layer, at in layers)).half()
 
         return torch.cat([code(part) for part in chips.split(_CHIPS_AT_ONCE)])
+
+    def loosened(self, queries: Tensor) -> Tensor:
+        """A shadow's length changes with the depression far more than its target's does."""
+        usual, loose = self.values.shadow_weight, self.values.shadow_weight * self.values.loose_shadow
+        shadows, details = queries.split(list(self.values.lengths), -1)
+        return torch.cat([shadows * self.values.loose_shadow, details * ((1 - loose) / (1 - usual))], -1)
 
     def similarities(self, queries: Tensor, templates: Tensor) -> Tensor:
         """On bright returns alone. Shadows differ too much between domains."""

@@ -11,7 +11,7 @@ from sarlearn.preprocessing.clutter import Look
 from sarlearn.preprocessing.extent import fit_chip_size, have_targets, side_for_targets
 from sarlearn.preprocessing.look_direction import Shadows, find_shadows, mirror_fits_better, stated_shadow
 from sarlearn.preprocessing.preparation import QUARTER_TURNS, Preparation, Scaling
-from sarlearn.representations.registration import match_chip_size, match_shadow
+from sarlearn.representations.registration import match_scale, match_shadow
 from sarlearn.settings import SMALLEST_CHIP_SIZE, USUAL_CHIP_SIZE, GraphSettings, Settings
 
 ShadowEvidence = Literal["stated", "seen", "matched"] | None
@@ -78,8 +78,9 @@ def choose_geometry(
         how = how.but(hides_background=hides_background)
         if at > 0:
             reference = collections[0], decisions[0].preparation
-            if is_source and settings.scaling == "rank" and not one_spacing and settings.source_spacing is None:
-                how = how.but(chip_size=match_chip_size(chips, how, *reference, parameters))
+            if is_source and settings.scaling == "rank" and settings.source_spacing is None:
+                size, stretch = match_scale(chips, how, *reference, parameters)
+                how = how.but(chip_size=how.chip_size if one_spacing else size, range_stretch=stretch)
             # Working collections that look the same way come from one sensor, and share its handedness.
             may_differ = settings.source_mirror == "auto" if is_source else shadow != shadows[0]
             if may_differ and shadow and shadows[0]:
@@ -122,6 +123,11 @@ def describe(collections: Sequence[Chips], decisions: Sequence[Decision], settin
         if preparation.chip_size != size:
             zoom = size / preparation.chip_size
             yield f"{chips.origin}: scaled by {zoom:.2f} to match. --source-spacing overrides this."
+        if preparation.range_stretch != 1:
+            yield (
+                f"{chips.origin}: stretched by {preparation.range_stretch:.2f} in range to match, as from another "
+                "depression angle. --source-spacing overrides this."
+            )
 
 
 def _with_canvas(preparation: Preparation, domain: Sequence[Chips], parameters: GeometryParameters) -> Preparation:
