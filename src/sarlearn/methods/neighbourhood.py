@@ -65,7 +65,9 @@ class Neighbourhood:
 
             def match(batch: Tensor) -> tuple[Tensor, ...]:
                 queries = representation.queries(batch)
-                return *index(queries), *([] if voters is None else [representation.similarities(queries, voters)])
+                votes = [] if voters is None else [representation.similarities(queries, voters)]
+                # Two classes' shadows can be alike at one pose, and would join their runs.
+                return *index(representation.loosened(queries)), *votes
 
             own = nodes if len(rows) == len(nodes) else nodes[rows]
             similarities, places, *votes = (part.cpu() for part in in_batches(match, own, representation.thread_safe))

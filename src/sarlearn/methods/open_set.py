@@ -66,7 +66,8 @@ def _is_unreached(graph: KnnGraph, tested: NDArray[np.bool_], accepted: NDArray[
     scores, values = graph.class_scores()[tested], graph.parameters
     usual = scores.mean(0) / graph.unevenness
     own, labels_per_class = lifts(scores, usual), graph.labelled.sum() / scores.shape[1]
-    if (~accepted[tested]).mean() < values.unreached_share / labels_per_class:
+    # A large class's run of poses is a larger share of the pool.
+    if (~accepted[tested]).mean() < values.unreached_share * graph.unevenness / labels_per_class:
         return np.asarray(own < values.least_lift)
     held_out = np.sort(lifts(graph.held_out[:, 0], usual))
     conformal = held_out[: int(values.lift_quantile * (len(held_out) + 1))].max(initial=0)

@@ -69,7 +69,7 @@ class Representation(nn.Module):
         return self.queries(chips)
 
     def loosened(self, queries: Tensor) -> Tensor:
-        """The queries of chips that may be of another domain, with less weight on what differs between domains."""
+        """With less weight on what is least sure to carry over: for the graph, and for chips that match poorly."""
         return queries
 
     def similarities(self, queries: Tensor, templates: Tensor) -> Tensor:

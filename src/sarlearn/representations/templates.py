@@ -36,6 +36,7 @@ class TemplateMatcher(Representation):
         self.values, self.roles = parameters, {}
         self.windows = parameters.shadow_window, parameters.detail_window
         self.shifts = _shifts(parameters)
+        self.turns = range(-parameters.largest_turn, parameters.largest_turn + 1, parameters.turn_step)
         for name, window, length in zip(("shadow", "detail"), self.windows, parameters.lengths, strict=True):
             self.register_buffer(f"{name}_basis", torch.zeros(window[2] ** 2, length))
 
@@ -64,8 +65,7 @@ class TemplateMatcher(Representation):
 
     def templates(self, chips: Tensor) -> Tensor:
         """[chips, turns, code], in half precision."""
-        degrees = range(-self.values.largest_turn, self.values.largest_turn + 1, self.values.turn_step)
-        angles, mirrors = chips.new_tensor([(math.radians(turn), side) for turn in degrees for side in (1, -1)]).T
+        angles, mirrors = chips.new_tensor([(math.radians(turn), side) for turn in self.turns for side in (1, -1)]).T
         # A shadow falls away from the radar, whichever way its target faces.
         unshifted = chips.new_zeros(len(angles), 2)
         grids = [moved_grid(SIDE, turns, unshifted, mirrors) for turns in (torch.zeros_like(angles), angles)]
@@ -81,14 +81,16 @@ class TemplateMatcher(Representation):
         return torch.cat([code(part) for part in chips.split(_CHIPS_AT_ONCE)])
 
     def loosened(self, queries: Tensor) -> Tensor:
-        """A shadow's length changes with the depression far more than its target's does."""
+        """A shadow tells classes apart only roughly, and changes with the depression far more than its target does."""
         usual, loose = self.values.shadow_weight, self.values.shadow_weight * self.values.loose_shadow
         shadows, details = queries.split(list(self.values.lengths), -1)
         return torch.cat([shadows * self.values.loose_shadow, details * ((1 - loose) / (1 - usual))], -1)
 
     def similarities(self, queries: Tensor, templates: Tensor) -> Tensor:
-        """On bright returns alone. Shadows differ too much between domains."""
+        """On bright returns alone, since shadows differ too much between domains, and at nearly the same pose."""
         start = self.values.lengths[0]
+        too_far = 2 * sum(turn > self.values.vote_turn for turn in self.turns)  # At each end, plain and mirrored.
+        templates = templates[:, too_far : templates.shape[1] - too_far]
         detail = queries[..., start:].contiguous()
         blocks = [
             dot_rows(detail, block.flatten(0, 1).float()).amax(1).unflatten(1, block.shape[:2]).amax(2)
