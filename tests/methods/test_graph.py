@@ -198,8 +198,9 @@ def test_source_labels_alone_claim_no_certainty(source, pool):
 
 def test_labels_that_cannot_be_predicted_give_low_confidence(turntable, new_chips):
     chips = turntable.select(range(0, 240, 4))
-    noise = Chips(chips.images, np.random.default_rng(0).choice(["a", "b"], 60))
-    assert sarlearn.train(labeled=noise, **QUICK).predict(new_chips).confidence.mean() < 0.7
+    # One draw can be predictable by luck.
+    draws = (Chips(chips.images, np.random.default_rng(seed).choice(["a", "b"], 60)) for seed in range(3))
+    assert np.mean([sarlearn.train(labeled=noise, **QUICK).predict(new_chips).confidence for noise in draws]) < 0.65
 
 
 def without_shadow(image):

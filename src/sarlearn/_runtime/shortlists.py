@@ -25,8 +25,10 @@ def shortlists(queries: Tensor, items: Tensor, size: int, cell: int = 128) -> li
         centres = functional.normalize(centres.index_add(0, _cells(queries, centres), queries))
 
     def nearest(some: Tensor) -> Tensor:
-        blocks = (functional.normalize(part.float(), dim=2) for part in items.split(_VECTORS_AT_ONCE // items.shape[1]))
-        similarities = torch.cat([dot_rows(block, some).amax(1).T for block in blocks], 1)
+        # Filled in place, since joining the blocks would hold them twice.
+        similarities, at_once = some.new_empty(len(some), len(items)), _VECTORS_AT_ONCE // items.shape[1]
+        for block, columns in zip(items.split(at_once), similarities.split(at_once, 1), strict=True):
+            columns.copy_(dot_rows(functional.normalize(block.float(), dim=2), some).amax(1).T)
         places = (places_of_largest(rows, size) for rows in similarities.split(_CELLS_RANKED_AT_ONCE))
         return torch.cat([part.sort().values for part in places])
 
