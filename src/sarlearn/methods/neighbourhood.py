@@ -66,7 +66,7 @@ class Neighbourhood:
             def match(batch: Tensor) -> tuple[Tensor, ...]:
                 queries = representation.queries(batch)
                 votes = [] if voters is None else [representation.similarities(queries, voters)]
-                # Two classes' shadows can be alike at one pose, and would join their runs.
+                # With the shadow at its full weight, more runs of poses join another class.
                 return *index(representation.loosened(queries)), *votes
 
             own = nodes if len(rows) == len(nodes) else nodes[rows]

@@ -27,13 +27,13 @@ def match_scale(
     queries = matcher.queries(reference)
 
     @cache
-    def fit(size: int, stretch: float = 1.0) -> float:
+    def fit(size: int, stretch: float) -> float:
         templates = matcher.templates(prepare(sample, own.but(chip_size=size, range_stretch=stretch)))
         similarity = matcher.similarities(queries, templates)
         return (similarity.amax(0).mean() - similarity.mean()).item()
 
     def best_near(size: int, powers: Sequence[float]) -> int:
-        return max((own.sized(size * step**power).chip_size for power in powers), key=fit)
+        return max((own.sized(size * step**power).chip_size for power in powers), key=lambda each: fit(each, 1.0))
 
     def climb(size: int, stretch: float) -> tuple[int, float]:
         """Change the length in range alone, or the width alone, for as long as that helps."""
@@ -51,9 +51,10 @@ def match_scale(
     # Among few chips, some size fits better by luck.
     needed = max(parameters.geometry.zoom_gain, 1 + 1 / min(len(sample), len(reference)))
     # Another depression angle changes a target's length in range, and not its width.
-    if fit(*(stretched := climb(best, 1.0))) > needed * fit(best):
+    stretched, unstretched_fit = climb(best, 1.0), fit(best, 1.0)
+    if fit(*stretched) > needed * unstretched_fit:
         return stretched
-    return (best if fit(best) > needed * fit(own.chip_size) else own.chip_size), 1.0
+    return (best if unstretched_fit > needed * fit(own.chip_size, 1.0) else own.chip_size), 1.0
 
 
 def match_shadow(
