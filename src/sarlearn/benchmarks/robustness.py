@@ -14,6 +14,7 @@ from sarlearn.data.chips import UNKNOWN, Chips, Image
 from sarlearn.data.metadata import Metadata
 from sarlearn.evaluation.backgrounds import bare_background
 from sarlearn.evaluation.segmentation import find_target
+from sarlearn.graph.edges import Indices
 
 type Random = np.random.Generator
 type Change = Callable[[Image, Random], Image]
@@ -101,6 +102,34 @@ def _fifty_to_one(split: Split, random: Random) -> Split:
     return replace(split, unlabeled=pool.select(np.flatnonzero(kept)))
 
 
+def _labelling(choose: Callable[[Indices, bool, int, Random], Indices]) -> Case:
+    """Deal the labels again. `choose` gets a class's rows by file name, whether it is the odd one, and its labels."""
+
+    def case(split: Split, random: Random) -> Split:
+        chips, classes = Chips.join([split.labeled, split.unlabeled]), split.labeled.classes
+        by_name, odd, usual = np.argsort(chips.paths), random.choice(classes), len(split.labeled) // len(classes)
+        labels = np.array(chips.labels)[by_name]
+        chosen = np.concatenate([choose(by_name[labels == name], name == odd, usual, random) for name in classes])
+        return replace(split, labeled=chips.select(chosen), unlabeled=chips.select(np.setdiff1d(by_name, chosen)))
+
+    return case
+
+
+def _consecutive(rows: Indices, is_odd: bool, usual: int, random: Random) -> Indices:
+    return np.roll(rows, random.integers(len(rows)))[:usual]
+
+
+def _one_or_half(rows: Indices, is_odd: bool, usual: int, random: Random) -> Indices:
+    return random.permutation(rows)[: 1 if is_odd else len(rows) // 2]
+
+
+def _one_wrong_label(split: Split, random: Random) -> Split:
+    labeled = split.labeled.in_content_order()
+    labels, slip = list(labeled.labels), random.integers(len(labeled))
+    labels[slip] = str(random.choice([name for name in labeled.classes if name != labels[slip]]))
+    return replace(split, labeled=labeled.with_labels(labels))
+
+
 def _mostly_clutter(split: Split, random: Random) -> Split:
     """Four in five pool chips are bare clutter, in shuffled strips so that none is a copy of another."""
 
@@ -159,6 +188,9 @@ CASES: dict[str, Case] = {
     "later-scale-1.25": _altering(partial(_zoomed, down=1.25, across=1.25), "test"),
     "later-range-0.75": _altering(partial(_zoomed, down=0.75, across=1), "test"),
     "pool-50-to-1": _fifty_to_one,
+    "consecutive-labels": _labelling(_consecutive),
+    "uneven-labels": _labelling(_one_or_half),
+    "one-wrong-label": _one_wrong_label,
     "pool-of-clutter": _mostly_clutter,
     "later-clutter": _clutter_to_test,
     "brightness": _brightness_classes,

@@ -18,7 +18,7 @@ from sarlearn.parameters import GraphParameters
 
 _SOLVED_AT_ONCE = 16
 _NEARLY_EVEN = 1.1
-"""Under this unevenness, solving again would change too little to pay."""
+"""Under this unevenness or bunching, solving again would change too little to pay."""
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,9 @@ class KnnGraph:
     edges: sparse.csr_array
     """[nodes, nodes]. No label enters them, so a copy with other labels keeps them."""
     unevenness: float = 1.0
-    """How many times the pool's chips per label a typical chip's own class has."""
+    """How many times the pool's chips per label the classes with the most have."""
+    bunching: float = 1.0
+    """How many labels count as one, because they lie closer together than the pool's chips do."""
 
     @staticmethod
     def of(
@@ -67,16 +69,39 @@ class KnnGraph:
 
     def leak_rate(self, labels: int) -> float:
         """The odds that a walk stops at each step. By the labelled share, so scores mean the same in any pool."""
-        return self.parameters.leak * labels / (len(self.labels) * self.unevenness)
+        return self.parameters.leak * labels / (len(self.labels) * self.unevenness * self.bunching)
 
     def allowing_for_class_sizes(self) -> KnnGraph:
         """The graph with the unevenness that its accepted chips show. A large class's labels have further to go."""
         labels = self.one_hot[:, :-1].sum(0)
         if not labels.all():
             return self
-        chips = (self.absorption[:, :-1] > self.parameters.reject_below).sum(0)
-        unevenness = float(np.average(chips / labels, weights=chips) * labels.sum() / chips.sum())
+        # At first, the class with the fewest labels is taken to be as large as any.
+        first = replace(self, unevenness=labels.mean() / labels.min()) if labels.min() < labels.max() else self
+        chips = (first.absorption[:, :-1] > self.parameters.reject_below).sum(0)
+        unevenness = float(np.average(chips / labels, weights=chips / labels) * labels.sum() / chips.sum())
         return replace(self, unevenness=unevenness) if unevenness > _NEARLY_EVEN else self
+
+    def allowing_for_bunched_labels(self) -> KnnGraph:
+        """The graph with the bunching that its labels show. A class's first few files all have about one pose.
+
+        A walk leaks as it goes. From labels drawn at random, it leaks as much on the way to another as from any chip.
+        """
+        least = self.parameters.reject_below
+        reached = (self.absorption > least) & ~self.labelled[:, None]
+        has_pool = reached.any(0)[self.labels[self.checks]]
+        if len(self.source_labels) or not has_pool.any():
+            return self
+        by_class = (1 - self.absorption.sum(1)) @ reached / reached.sum(0).clip(1)
+        from_pool = by_class[self.labels[self.checks]][has_pool].sum()
+        from_labels = (1 - self.held_out[has_pool, 0].sum(1)).clip(1e-9, 1 - least).sum()
+        bunching = float(min(from_pool / from_labels, self.labels_per_class))
+        return replace(self, bunching=bunching) if bunching > _NEARLY_EVEN else self
+
+    @property
+    def labels_per_class(self) -> float:
+        """With bunched labels as one."""
+        return float(self.labelled.sum() / self.source_scores.shape[1] / self.bunching)
 
     @cached_property
     def absorption(self) -> Array:
@@ -90,6 +115,8 @@ class KnnGraph:
     @cached_property
     def checks(self) -> Indices:
         """A sample of the labelled nodes whose class has another example, and so can be named without them."""
+        if self.bunching > self.parameters.most_bunching:  # They name each other far more easily than other chips.
+            return np.zeros(0, np.int64)
         known = self.one_hot[:, :-1]
         examples = known.sum(0) + np.bincount(self.source_labels, minlength=known.shape[1])
         replaceable = np.flatnonzero(known[:, examples > 1].any(1))

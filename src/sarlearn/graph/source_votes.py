@@ -1,5 +1,7 @@
 """Assigning the pool's clusters to source classes. Each source chip is only a weak vote."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy.special import logsumexp
 
@@ -41,7 +43,23 @@ def source_scores(graph: KnnGraph, similarity: Array, labels: Indices) -> Array:
     enough = float(np.quantile(in_class, parameters.in_class_quantile))
     in_class = (in_class / enough).clip(max=1)
     gains: Array = in_class / scores[best]
-    return scores * gains[:, None]
+    return _anchored(graph, scores * gains[:, None], similarity, labels)
+
+
+def _anchored(graph: KnnGraph, votes: Array, similarity: Array, labels: Indices) -> Array:
+    """The scores once source chips have lent their labels to the nodes that they match as a neighbour would.
+
+    A label travels much further than a vote. A walk that reaches none leaves the node its votes.
+    """
+    nodes = similarity.argmax(0)
+    neighbourly = graph.similarities[nodes, : graph.parameters.vote_edges].min(1, initial=1)
+    anchors = (similarity.max(0) > neighbourly) & (votes[nodes].argmax(1) == labels)
+    if not anchors.any():
+        return votes
+    lent = np.full(len(votes), -1)
+    lent[nodes[anchors]] = labels[anchors]
+    reached = replace(graph, labels=lent).absorption[:, :-1]
+    return np.asarray(reached + (1 - reached.sum(1, keepdims=True)).clip(0) * votes)
 
 
 def source_disagreement(graph: KnnGraph, similarity: Array, labels: Indices) -> float | None:

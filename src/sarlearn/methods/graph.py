@@ -60,6 +60,8 @@ class Graph(Method[GraphSettings]):
                     self._weigh(self.propagation, self.regression) if self.propagation else (0, 1)
                 )
                 self.kernel_head, self.kernel_scores = self.regression.head(self.sharpening * (1 - self.share))
+            if self.propagation and self.share >= 0.5:
+                self._note_doubts_about_labels(self.propagation)
             if self.network is None or self.propagation is None or not self._network_pays(self.propagation):
                 return Outcome(snapshots={"features": reduce_features(self._features())})
             training = PseudoLabelTraining(self.propagation, self.network, self.note, self._validation_scorer())
@@ -104,6 +106,19 @@ class Graph(Method[GraphSettings]):
         if len(self.task.pool) and tensors["set_aside"].all():
             self.note("No pseudo-label was accepted: no chip of the pool is like a known class.")
         return tensors
+
+    def _note_doubts_about_labels(self, propagation: Propagation) -> None:
+        graph = propagation.graph
+        if len(propagation.mislabels):
+            self.note(
+                f"The chips about {len(propagation.mislabels)} of the labels are of another class, so those were not "
+                "spread. `sarlearn report` shows them. If one is right, label a chip like it too."
+            )
+        if graph.bunching > graph.parameters.most_bunching:
+            self.note(
+                f"The labelled chips of each class look alike, and count as {graph.labels_per_class:.1f} labels. "
+                "So they cannot check the model. `sarlearn suggest` names chips that would add more."
+            )
 
     def _prior_log_odds(self, propagation: Propagation) -> float:
         weighing = self.settings.parameters.weighing

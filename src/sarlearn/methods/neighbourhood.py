@@ -97,8 +97,8 @@ class Neighbourhood:
         del self._node_templates
         return torch.cat([self.templates(images[others]), nodes]) if len(others) else nodes
 
-    def held_out(self, graph: KnnGraph) -> tuple[HeldOut, float | None]:
-        """The vote of each label's neighbours when it is held out, and the temperature that calibrates it, if any."""
+    def held_out(self, graph: KnnGraph) -> tuple[HeldOut, float]:
+        """The vote of each label's neighbours when it is held out, and the temperature that calibrates it."""
         values, sources = self.parameters.head, len(graph.source_labels)
         logits = np.zeros((len(graph.checks), graph.source_scores.shape[1]))
         if graph.similarities[graph.checks].size:
@@ -109,8 +109,16 @@ class Neighbourhood:
             similarities, log_weights, hubness = (torch.tensor(part, dtype=torch.float32) for part in parts)
             logits = neighbour_vote(similarities, log_weights, hubness, values).double().numpy()
         held_out = HeldOut(graph.checks + sources, logits, graph.labels[graph.checks])
+        usual = _usual_temperature(graph, values)
         if not logits.any():
-            return held_out, None
-        temperatures = values.lowest_temperature * np.logspace(0, 2, 41)
-        scale = held_out.best_scale(1 / temperatures, values.temperature_prior * np.log(temperatures))
+            return held_out, usual
+        temperatures = (usual * np.logspace(-1, 2, 61)).clip(values.lowest_temperature)
+        scale = held_out.best_scale(1 / temperatures, values.temperature_prior * np.abs(np.log(temperatures / usual)))
         return held_out.scaled(scale), 1 / scale
+
+
+def _usual_temperature(graph: KnnGraph, values: HeadParameters) -> float:
+    """The fewer examples a class has, the less its best match says. A few labels hardly show that themselves."""
+    others = len(graph.source_labels) + (~graph.labelled).sum() / values.chips_per_example
+    examples = max(1, graph.labels_per_class + others / graph.source_scores.shape[1])
+    return float(max(values.unchecked_temperature / examples**values.example_power, values.lowest_temperature))

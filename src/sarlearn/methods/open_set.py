@@ -43,7 +43,7 @@ def find_out_of_class(
     out_of_class = ~labels.accepted & (clutter | (np.pad(graph.absorption[:, -1], (sources, 0)) > labels.in_class))
     tested = ~out_of_class[sources:]
     # Where labels and chips are both few, many known chips are reached by none.
-    if graph.labelled.sum() * tested.sum() / labels.probabilities.shape[1] ** 2 >= parameters.head.dense_class:
+    if graph.labels_per_class * tested.sum() / labels.probabilities.shape[1] >= parameters.head.dense_class:
         accepted = labels.accepted[sources:]
         doubted = _is_unreached(graph, tested, accepted)
         out_of_class[sources:][tested] = doubted & ~accepted[tested]
@@ -65,9 +65,9 @@ def _is_unreached(graph: KnnGraph, tested: NDArray[np.bool_], accepted: NDArray[
     """Which of the tested nodes have little lift. More count if more are rejected than a clean pool would leave."""
     scores, values = graph.class_scores()[tested], graph.parameters
     usual = scores.mean(0) / graph.unevenness
-    own, labels_per_class = lifts(scores, usual), graph.labelled.sum() / scores.shape[1]
+    own = lifts(scores, usual)
     # A large class's run of poses is a larger share of the pool.
-    if (~accepted[tested]).mean() < values.unreached_share * graph.unevenness / labels_per_class:
+    if (~accepted[tested]).mean() < values.unreached_share * graph.unevenness / graph.labels_per_class:
         return np.asarray(own < values.least_lift)
     held_out = np.sort(lifts(graph.held_out[:, 0], usual))
     conformal = held_out[: int(values.lift_quantile * (len(held_out) + 1))].max(initial=0)

@@ -12,6 +12,7 @@ from sarlearn._runtime.devices import seeded
 from sarlearn.data.class_names import class_key
 from sarlearn.errors import SarlearnError
 from sarlearn.graph.edges import Array
+from sarlearn.graph.mislabels import find_mislabels, without_labels
 from sarlearn.graph.pseudo_labels import PseudoLabels, lean_towards, rarity
 from sarlearn.graph.source_votes import source_disagreement
 from sarlearn.methods.neighbourhood import Neighbourhood
@@ -42,15 +43,21 @@ class Propagation:
         rows = np.arange(len(self.images))
         self.in_source, self.in_pool = rows < self.sources, rows >= len(rows) - len(task.pool)
         self.neighbourhood = Neighbourhood(task, representation, self.images, self.sources, self.parameters)
-        self.graph, self.uncovered = self.neighbourhood.graph.allowing_for_class_sizes(), 0.0
+        self.graph = self.neighbourhood.graph.allowing_for_class_sizes().allowing_for_bunched_labels()
+        self.uncovered = 0.0
         self.smoothing = self.parameters.head.source_smoothing if len(task.source) else 0.0
         if self.neighbourhood.source_matches:
             self._weigh_source(*self.neighbourhood.source_matches)
+        self.mislabels, as_labelled = find_mislabels(self.graph), self.graph
+        if len(self.mislabels):
+            self.graph = without_labels(self.graph, self.mislabels)
         self._propagate()
         self.out_of_class = self._find_out_of_class()
         self.bank = self._choose_templates()
         self.templates = self.neighbourhood.bank(self.images, self.bank)
-        self._calibrate()
+        self.held_out, self.temperature = self.neighbourhood.held_out(self.graph)
+        if len(self.mislabels):  # They may be right, so they still count against the model.
+            self.held_out = self.neighbourhood.held_out(as_labelled)[0]
 
     def features(self) -> Tensor:
         return in_batches(lambda batch: (self.representation(batch),), self.images, self.representation.thread_safe)[0]
@@ -123,7 +130,9 @@ class Propagation:
         scores, pool = self.graph.class_scores(), ~self.graph.labelled
         if self.shares is not None and pool.any():
             scores[pool] = lean_towards(scores[pool], self.shares, self.parameters.graph)
-        scores = np.vstack([np.eye(len(self.task.classes))[self.graph.source_labels], scores])
+        one_hot = np.eye(len(self.task.classes))
+        scores[self.mislabels] = one_hot[self.neighbourhood.graph.labels[self.mislabels]]  # They do not spread.
+        scores = np.vstack([one_hot[self.graph.source_labels], scores])
         self.labels = PseudoLabels.from_scores(scores, self.parameters.graph)
 
     def _find_out_of_class(self) -> np.ndarray:
@@ -146,12 +155,6 @@ class Propagation:
         first = torch.from_numpy(~(self.in_source | self.in_pool)).to(self.task.device)
         chosen = balanced_choice(torch.from_numpy(groups).to(first.device), self.parameters.head.templates, first)
         return chosen.cpu().numpy()
-
-    def _calibrate(self) -> None:
-        self.held_out, temperature = self.neighbourhood.held_out(self.graph)
-        # With nothing to check, the fewer chips a label has to travel along, the less its class's votes say.
-        sparseness = self.parameters.head.dense_class * len(self.task.labeled) / len(self.images)
-        self.temperature = temperature or float(np.clip(sparseness**0.5, 1, self.parameters.head.unchecked_temperature))
 
     def _tensor(self, values: Array | float) -> Tensor:
         return torch.tensor(values, dtype=torch.float32, device=self.task.device)

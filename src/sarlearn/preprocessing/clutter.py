@@ -16,8 +16,11 @@ from sarlearn.preprocessing.blurring import blur, sample_blurred
 from sarlearn.preprocessing.transforms import move
 from sarlearn.settings import USUAL_CHIP_SIZE
 
-type Look = Literal["fixed", "quarters", "any"]
-"""How a chip's look direction may differ from its collection's: not at all, mostly by quarter turns, or freely."""
+type Look = Literal["fixed", "seldom", "quarters", "any"]
+"""How a chip's look direction may differ from its collection's.
+
+Not at all; by quarter turns, if its shadow leaves no doubt; mostly by quarter turns; or freely.
+"""
 
 SIDE = USUAL_CHIP_SIZE
 """Samples along each side of the result."""
@@ -82,9 +85,10 @@ def _upright(targets: Targets, scale: float, look: Look, parameters: ClutterPara
     """Turn each chip about its middle, by as much as its shadow shows. One with no clear shadow stays as it is."""
     scores = shadow_scores(targets, scale, parameters)
     directions = torch.arange(DIRECTIONS, device=scores.device)
-    if look == "quarters":
-        scores = scores * torch.where(directions % (DIRECTIONS // 4) == 0, 1.0, parameters.off_axis_weight)
-        scores = scores + parameters.upright_bonus * (directions == 0)
+    if look != "any":
+        off_axis, upright = (0.0, parameters.upright_weight) if look == "seldom" else (parameters.off_axis_weight, 1.0)
+        scores = scores * torch.where(directions % (DIRECTIONS // 4) == 0, 1.0, off_axis)
+        scores = torch.where(directions == 0, upright * scores + parameters.upright_bonus, scores)
     angles = (scores - 1e-6 * directions).argmax(1) * (2 * math.pi / DIRECTIONS)
     chosen = rows_where(angles != 0)  # Most chips need no turn.
     layers, turns = [targets.brightness, targets.darkness], angles[chosen]

@@ -24,7 +24,7 @@ class Shadows(NamedTuple):
     side: Shadow | None
     """Where most point. None if too few chips show one, or if they point every way and are not clear."""
     look: Look
-    """Other than `fixed` if each chip's own shadow can be trusted."""
+    """How far each chip's own shadow can be trusted."""
     are_usual: bool
     """Most chips show one."""
 
@@ -48,7 +48,9 @@ def find_shadows(chips: Chips, preparation: Preparation, parameters: GeometryPar
     if cast >= max(needed * len(scores), parameters.fewest_shadows):
         on_axis = ((clear + 1) % _QUARTER <= 2).float().mean()
         return Shadows(side, "quarters" if on_axis > parameters.on_axis_share else "any", are_usual)
-    return Shadows(side if agree and most >= parameters.shadow_share * len(scores) else None, "fixed", are_usual)
+    if agree and most >= parameters.shadow_share * len(scores):
+        return Shadows(side, "seldom", are_usual)  # Later chips may have clearer shadows, on another side.
+    return Shadows(None, "fixed", are_usual)
 
 
 def stated_shadow(chips: Chips) -> Shadow | None:

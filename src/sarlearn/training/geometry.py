@@ -17,6 +17,8 @@ from sarlearn.settings import SMALLEST_CHIP_SIZE, USUAL_CHIP_SIZE, GraphSettings
 ShadowEvidence = Literal["stated", "seen", "matched"] | None
 
 _SAMPLE = 200
+_TRUST: dict[Look, int] = {"fixed": 0, "seldom": 1, "quarters": 2, "any": 2}
+"""In each chip's own shadow."""
 _TURNS = ("not turned", "turned a quarter anticlockwise", "turned by half", "turned a quarter clockwise")
 _SHADOW_WORDS = {"stated": " (as stated)", "seen": "", "matched": " (by their fit to the others)"}
 
@@ -64,7 +66,7 @@ def choose_geometry(
     looks: list[Look] = [
         found.look if option == "auto" else "fixed" for found, option in zip(seen, options, strict=True)
     ]
-    looks[: len(working)] = [next((look for look in looks[: len(working)] if look != "fixed"), "fixed")] * len(working)
+    looks[: len(working)] = [max(looks[: len(working)], key=_TRUST.__getitem__, default="fixed")] * len(working)
 
     shows_shadows = _show_targets_with_shadows(collections, seen)
     # What lies about such targets is no evidence of their class, however well it predicts it.
