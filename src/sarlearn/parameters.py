@@ -245,7 +245,8 @@ class HeadParameters(_Frozen):
     least_smoothing: float = _of(0.03, "The least probability smoothing, with source labels only.")
     source_smoothing: float = _of(0.04, "That of propagation, if nothing checks a source.")
     unchecked_smoothing: float = _of(0.15, "Probability smoothing when nothing is known of the working domain.")
-    clutter_similarity: float = _of(0.08, "A rejected chip that matches within this of speckle's median is clutter.")
+    faint_below: float = _of(0.7, "A chip under this share of the faintest label's brightness may be clutter.")
+    clutter_similarity: float = _of(0.08, "A chip that matches within this of speckle's median is clutter.")
     too_close: float = _of(
         0.009, "Share of a class that is skipped for the threshold: chips of one pass are too alike."
     )

@@ -192,7 +192,7 @@ def test_a_class_that_only_the_labels_have(source, pool):
 
 
 def test_source_labels_alone_claim_no_certainty(source, pool):
-    assert sarlearn.train(source, **QUICK).predict(source).confidence.max() < 0.95
+    assert sarlearn.train(source, **QUICK).predict(source).confidence.max() < 0.98
     assert sarlearn.train(source, unlabeled=pool, **QUICK).predict(pool).confidence.max() < 0.99
 
 

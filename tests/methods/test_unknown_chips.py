@@ -72,9 +72,10 @@ def test_chips_that_are_shrunk_in_range_keep_their_class(model, collection, late
     assert evaluate(model, shrunk).accuracy > 0.95
 
 
-def test_clutter_in_the_pool_never_counts_as_known(collection, later):
+@pytest.mark.parametrize("seed", range(2))
+def test_clutter_in_the_pool_never_counts_as_known(collection, later, seed):
     pool = Chips.join([of_known_classes(collection), speckle(200, 1)])
-    model = sarlearn.train(labeled=labels_from(collection, 1), unlabeled=pool, **QUICK)
+    model = sarlearn.train(labeled=labels_from(collection, 1), unlabeled=pool, seed=seed, **QUICK)
     assert model.predict(speckle(40, 0)).is_unknown.all()
     assert evaluate(model, later).unknown_rejected > 0.8
 

@@ -65,9 +65,8 @@ def at_ranks(images: Tensor, ranks: Tensor, most: float, largest: bool) -> Tenso
     ranks, pixels = ranks.expand(images.shape[0], -1), images.shape[1:].numel()
     if not runs_on_cpu(images):
         return images.flatten(1).topk(min(pixels, int(most) + 2), largest=largest).values.gather(1, ranks)
-    values = images.detach().numpy()
-    # A copy, and not of bytes, which have no vectorised sort.
-    values = np.sort(values.astype(np.promote_types(values.dtype, np.int16)).reshape(len(values), -1))
+    # Bytes have no vectorised sort with AVX2, nor have 16-bit integers.
+    values = np.sort(images.detach().flatten(1).to(torch.promote_types(images.dtype, torch.int32)).numpy())
     return torch.from_numpy(values).gather(1, pixels - 1 - ranks if largest else ranks).to(images.dtype)
 
 

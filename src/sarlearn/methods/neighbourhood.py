@@ -14,7 +14,7 @@ from sarlearn.graph.pseudo_labels import PseudoLabels, rarity
 from sarlearn.graph.source_votes import source_scores
 from sarlearn.graph.weighing import HeldOut
 from sarlearn.model.heads import neighbour_vote
-from sarlearn.parameters import Parameters
+from sarlearn.parameters import HeadParameters, Parameters
 from sarlearn.representations import Representation
 from sarlearn.representations.protocol import without_self
 from sarlearn.training.task import Task, balanced_choice

@@ -23,15 +23,22 @@ _LEVELS = 1001
 
 
 def find_clutter(
-    labels: PseudoLabels, images: Tensor, representation: Representation, parameters: Parameters
+    accepted: NDArray[np.bool_],
+    labelled: NDArray[np.bool_],
+    images: Tensor,
+    representation: Representation,
+    parameters: Parameters,
 ) -> NDArray[np.bool_]:
-    """Which rejected chips have no target."""
-    clutter = ~labels.accepted
-    if not (clutter.any() and labels.accepted.any() and representation.scaling == "rank"):
-        return np.zeros_like(clutter)
-    accepted = np.flatnonzero(labels.accepted)
-    targets = images[accepted[torch.randperm(len(accepted))[:_TARGET_CHIPS].numpy()]].float()
-    clutter[~labels.accepted] = _is_clutter(images[torch.from_numpy(clutter)], targets, representation, parameters)
+    """Which chips have no target. Rejected ones are tested, and faint ones, since a label may leak into clutter."""
+    clutter = np.zeros_like(accepted)
+    if representation.scaling != "rank" or not labelled.any():
+        return clutter
+    brightness = _array(torch.cat([part.relu().sum((1, 2, 3), dtype=torch.float32) for part in images.split(1024)]))
+    tested = ~accepted | (brightness < parameters.head.faint_below * brightness[labelled].min())
+    if tested.any() and not tested.all():
+        others = np.flatnonzero(~tested)
+        targets = images[others[torch.randperm(len(others))[:_TARGET_CHIPS].numpy()]].float()
+        clutter[tested] = _is_clutter(images[torch.from_numpy(tested)], targets, representation, parameters)
     return clutter
 
 

@@ -136,7 +136,8 @@ class Propagation:
         self.labels = PseudoLabels.from_scores(scores, self.parameters.graph)
 
     def _find_out_of_class(self) -> np.ndarray:
-        clutter = find_clutter(self.labels, self.images, self.representation, self.parameters)
+        accepted = self.labels.accepted
+        clutter = find_clutter(accepted, accepted & ~self.in_pool, self.images, self.representation, self.parameters)
         if len(np.unique(self.graph.source_labels)) == len(self.task.classes):
             return clutter | find_outvoted(self.graph, self.labels)
         if clutter.any():  # It is cut out, with any that was accepted: its weak edges would drain the targets' walks.
