@@ -58,6 +58,17 @@ def test_a_source_alone_serves_chips_that_look_another_way(source, pool):
     assert evaluate(sarlearn.train(source, **QUICK), turned).accuracy > 0.9
 
 
+def test_so_does_one_in_which_few_shadows_are_clear(source, pool):
+    random = np.random.default_rng(0)
+    # Clutter fills the shadows of three chips in five.
+    filled = [np.maximum(image, random.permuted(image).clip(max=np.quantile(image, 0.9))) for image in source.images]
+    faint = sarlearn.Chips([(filled if at % 5 < 3 else source.images)[at] for at in range(len(source))], source.labels)
+    model = sarlearn.train(faint, representation="templates", **QUICK)
+    turned = sarlearn.Chips([np.rot90(image) for image in pool.images], pool.labels)
+    assert model.record.preparation.look == "seldom"
+    assert evaluate(model, turned).accuracy > 0.85
+
+
 @pytest.mark.parametrize("case", ["later-scale-0.8", "later-scale-1.25", "later-range-0.75"])
 def test_chips_at_another_scale_are_seldom_confidently_wrong(case):
     assert trial(case)[2].confidently_wrong <= 0.02

@@ -27,11 +27,11 @@ class PseudoLabels:
     @property
     def class_votes(self) -> Array:
         """[..., classes]: log-weights. A rejected chip still has a weak say in the class."""
-        return np.asarray(np.log(self.probabilities * self.in_class[..., None] ** 2 + 1e-9))
+        return np.asarray(np.log(self.probabilities * self.in_class[..., None] + 1e-9))
 
     def votes(self, out_of_class: NDArray[np.bool_]) -> Array:
         """[chips, classes + 2]: `class_votes`; what they gain as evidence of a known class; a vote for `unknown`."""
-        gain = ~out_of_class / self.in_class.clip(1e-3) ** 2
+        gain = ~out_of_class / self.in_class.clip(1e-3)
         return np.column_stack([self.class_votes, np.log(gain + 1e-9), np.log(out_of_class + 1e-9)])
 
 

@@ -16,8 +16,6 @@ from sarlearn.preprocessing.transforms import stretch
 from sarlearn.representations.protocol import Matches, Representation
 
 _LAYOUT_CELL = 8
-_TIE_BREAK = 1e-4
-"""Where all of a chip's matches are rejected chips, every class gets the worst match. Their weak votes then decide."""
 
 type Views = Callable[[Scaling], Tensor]
 """Gives one batch of chips in each scaling that is asked for, as [chips, bands, side, side]."""
@@ -227,6 +225,5 @@ def layout_misfit(images: Tensor, layout: Tensor, floor: Tensor, parameters: Hea
 def neighbour_vote(similarities: Tensor, votes: Tensor, hubness: Tensor, parameters: HeadParameters) -> Tensor:
     """[chips, k], log-weights [chips, k, columns] and [chips, k] -> logits [chips, columns]."""
     scores = parameters.sharpness * (similarities - parameters.hub_discount * hubness)
-    summed = (scores[..., None] + votes).logsumexp(1)
     # A class with no template among the matches is given the worst match.
-    return torch.maximum(summed, scores.amin(1, keepdim=True)) + _TIE_BREAK * summed.log_softmax(1)
+    return torch.maximum((scores[..., None] + votes).logsumexp(1), scores.amin(1, keepdim=True))

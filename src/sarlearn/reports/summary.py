@@ -66,7 +66,7 @@ def how_it_went(chips: TrainingChips, estimate: AccuracyEstimate | None, test: E
         if estimate.unchecked_classes:
             yield f"It leaves out classes with too few labels to check: {_some(estimate.unchecked_classes)}."
     else:
-        yield "Nothing has checked its accuracy: there is no test set, and no label that could be left out."
+        yield "Nothing has checked its accuracy: there is no test set, and no label that could fairly be left out."
     if chips.has_pseudo_labels and len(chips.pool):
         aside = int(chips.rejected.sum())
         yield f"It learnt from {len(chips.pool) - aside:,} pool chips, and rejected {aside:,}."
