@@ -17,6 +17,8 @@ from sarlearn.graph.solver import solver
 from sarlearn.parameters import GraphParameters
 
 _SOLVED_AT_ONCE = 16
+_FEW_CHIPS = 10
+"""A pool of so few shows only half of the bunching, since one odd chip can sway it."""
 _NEARLY_EVEN = 1.1
 """Under this unevenness or bunching, solving again would change too little to pay."""
 
@@ -95,7 +97,8 @@ class KnnGraph:
         by_class = (1 - self.absorption.sum(1)) @ reached / reached.sum(0).clip(1)
         from_pool = by_class[self.labels[self.checks]][has_pool].sum()
         from_labels = (1 - self.held_out[has_pool, 0].sum(1)).clip(1e-9, 1 - least).sum()
-        bunching = float(min(from_pool / from_labels, self.labels_per_class))
+        trust = reached.sum() / (reached.sum() + _FEW_CHIPS)
+        bunching = float(min(max(from_pool / from_labels, 1) ** trust, self.labels_per_class))
         return replace(self, bunching=bunching) if bunching > _NEARLY_EVEN else self
 
     @property
