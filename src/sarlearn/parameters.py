@@ -148,7 +148,7 @@ class GraphParameters(_Frozen):
     share_sharpening: float = _of(8.0, "The same power, while stated class shares are fitted.")
     share_pull: float = _of(0.9, "How far stated shares are followed. Below 1, since they are rarely exact.")
     held_out_labels: int = _of(300, "The most labels that are held out in turn.")
-    most_bunching: float = _of(2.0, "Where more labels than this count as one, none is held out.")
+    most_bunching: float = _of(2.0, "Labels in a few bunches that are larger than this are not held out.")
     mislabel_score: float = _of(0.75, "A label may be a slip if another class scores this where it is held out.")
     mislabel_degree: float = _of(0.2, "It must also have this share of the edge weight that its neighbours have.")
     most_mislabels: float = _of(0.25, "Where a larger share of the labels look like slips, none counts as one.")

@@ -106,6 +106,11 @@ class KnnGraph:
         """With bunched labels as one."""
         return float(self.labelled.sum() / self.source_scores.shape[1] / self.bunching)
 
+    @property
+    def labels_flatter(self) -> bool:
+        """Whether they lie in a few tight bunches, and so name each other far more easily than other chips."""
+        return self.bunching > max(self.parameters.most_bunching, self.labels_per_class)
+
     @cached_property
     def absorption(self) -> Array:
         """[nodes, classes + 1]: the chance that a walk from each node ends at a label of each class."""
@@ -118,7 +123,7 @@ class KnnGraph:
     @cached_property
     def checks(self) -> Indices:
         """A sample of the labelled nodes whose class has another example, and so can be named without them."""
-        if self.bunching > self.parameters.most_bunching:  # They name each other far more easily than other chips.
+        if self.labels_flatter:
             return np.zeros(0, np.int64)
         known = self.one_hot[:, :-1]
         examples = known.sum(0) + np.bincount(self.source_labels, minlength=known.shape[1])

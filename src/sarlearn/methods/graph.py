@@ -114,7 +114,7 @@ class Graph(Method[GraphSettings]):
                 f"The chips about {len(propagation.mislabels)} of the labels are of another class, so those were not "
                 "spread. `sarlearn report` shows them. If one is right, label a chip like it too."
             )
-        if graph.bunching > graph.parameters.most_bunching:
+        if graph.labels_flatter:
             self.note(
                 f"The labelled chips of each class look alike, and count as {graph.labels_per_class:.1f} labels. "
                 "So they cannot check the model. `sarlearn suggest` names chips that would add more."
